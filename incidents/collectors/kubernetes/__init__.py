@@ -1,0 +1,1 @@
+"""Collects from the Kubernetes API."""

@@ -1,0 +1,194 @@
+"""The three ways into a cluster: an uploaded kubeconfig, one on disk, and the pod's own account."""
+
+import base64
+import binascii
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+
+from incidents.collectors.scope import Invalid
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+MAX_KUBECONFIG_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where a cluster is, and the secret that opens it unless the client's loader supplies that."""
+
+    context: str
+    server: str
+    # PEM. Empty means that the system's authorities vouch for the server.
+    authority: str = ""
+    server_name: str = ""
+    token: str = field(default="", repr=False)
+    certificate: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
+    # A kubeconfig that the machine's own operator or user wrote. Only this one may run a plugin.
+    trusted_path: str = ""
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """What a person confirms."""
+        shown = {
+            "Context": self.context,
+            "Server": self.server,
+            "CA fingerprint": fingerprints(self.authority) or "none: the system's authorities",
+        }
+        return shown | ({"Name in certificate": self.server_name} if self.server_name else {})
+
+
+def fingerprints(authority: str) -> str:
+    """As `openssl x509 -fingerprint -sha256` prints them."""
+    try:
+        certificates = x509.load_pem_x509_certificates(authority.encode()) if authority else []
+    except ValueError:
+        raise Invalid("The certificate authority is not a PEM certificate.") from None
+    return ", ".join(
+        "SHA256 " + each.fingerprint(hashes.SHA256()).hex(":").upper() for each in certificates
+    )
+
+
+def from_upload(text: str, context: str = "") -> Cluster:
+    """Takes the server, the CA, and a token or client certificate, and nothing else.
+
+    The client's loader would run `exec` plugins, and send any local file named as `tokenFile`.
+    """
+    name, cluster, user = _entries(_parsed(text), context)
+    if cluster.get("certificate-authority") and not cluster.get("certificate-authority-data"):
+        raise Invalid("The CA is a path. Embed it with `kubectl config view --minify --flatten`.")
+    token = user.get("token") or ""
+    if not isinstance(token, str) or not token.isascii() or not token.isprintable():
+        raise Invalid("The kubeconfig's token is not one line of text.")
+    certificate, key = (_decoded(user, f"client-{part}-data") for part in ("certificate", "key"))
+    if certificate and key and not token:
+        _check_pair(certificate, key)
+    elif token:
+        certificate = key = ""
+    else:
+        raise Invalid(
+            "The kubeconfig holds neither a token nor an embedded client certificate. An upload "
+            "cannot use a plugin or a path: ask the operator to put that kubeconfig on disk."
+        )
+    authority = _decoded(cluster, "certificate-authority-data")
+    return Cluster(name, _server(cluster), authority, _server_name(cluster), token, certificate, key)
+
+
+def from_disk(paths: str, context: str = "") -> Cluster:
+    """`paths` is a list, as in KUBECONFIG. Nothing is run yet, so the identity can be shown first."""
+    files = [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
+    if not (present := [path for path in files if path.is_file()]):
+        raise Invalid(f"There is no kubeconfig at {paths}.")
+    merged: dict[str, Any] = {"clusters": [], "contexts": [], "users": []}
+    try:
+        for path in present:
+            config = _parsed(path.read_text(encoding="utf-8-sig", errors="replace"))
+            for entry in _listed(config, "clusters"):
+                if (cluster := _mapping(entry, "cluster")).get("certificate-authority"):
+                    cluster["authority-path"] = path.parent / str(cluster["certificate-authority"])
+            for section in ("clusters", "contexts", "users"):
+                merged[section] += _listed(config, section)
+            merged["current-context"] = merged.get("current-context") or config.get(
+                "current-context"
+            )
+        name, cluster, _ = _entries(merged, context)
+        authority = _decoded(cluster, "certificate-authority-data")
+        if not authority and "authority-path" in cluster:
+            authority = Path(cluster["authority-path"]).read_text(errors="replace")
+    except OSError as error:
+        raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
+    trusted = os.pathsep.join(map(str, present))
+    return Cluster(name, _server(cluster), authority, _server_name(cluster), trusted_path=trusted)
+
+
+def from_pod() -> Cluster:
+    """Read anew for each collection, because the kubelet rotates the token."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    try:
+        token, authority = ((SERVICE_ACCOUNT / name).read_text() for name in ("token", "ca.crt"))
+    except OSError:
+        host = None
+    if not host or not port:
+        raise Invalid("Sixlayer does not run in a pod with a service account token.")
+    address = f"[{host}]" if ":" in host else host
+    return Cluster("in-cluster", f"https://{address}:{port}", authority, token=token.strip())
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if len(text) > MAX_KUBECONFIG_BYTES:
+        raise Invalid("This is too large for a kubeconfig.")
+    try:
+        config = yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError, ValueError):
+        # The parser's own message quotes the text, and so perhaps the token.
+        raise Invalid("The kubeconfig is not valid YAML.") from None
+    if not isinstance(config, dict):
+        raise Invalid("This is not a kubeconfig.")
+    return config
+
+
+def _listed(config: dict[str, Any], section: str) -> list[dict[str, Any]]:
+    entries = config.get(section)
+    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+
+
+def _mapping(entry: dict[str, Any], key: str) -> dict[str, Any]:
+    return found if isinstance(found := entry.get(key), dict) else {}
+
+
+def _entries(config: dict[str, Any], context: str) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    def named(kind: str, name: object) -> dict[str, Any]:
+        entries = _listed(config, f"{kind}s") if isinstance(name, str) else []
+        return next((_mapping(e, kind) for e in entries if e.get("name") == name), {})
+
+    names = [name for e in _listed(config, "contexts") if isinstance(name := e.get("name"), str)]
+    name = context or config.get("current-context") or (names[0] if len(names) == 1 else "")
+    if not (chosen := named("context", name)):
+        known = f"It has: {', '.join(names[:20])}." if names else "It has none."
+        raise Invalid(f"The kubeconfig has no such context. {known}")
+    return name, named("cluster", chosen.get("cluster")), named("user", chosen.get("user"))
+
+
+def _server(cluster: dict[str, Any]) -> str:
+    if cluster.get("insecure-skip-tls-verify"):
+        raise Invalid(
+            "This context skips TLS verification, so its identity cannot be confirmed. Give it "
+            "the cluster's CA."
+        )
+    server = cluster.get("server")
+    try:
+        address = urlsplit(server if isinstance(server, str) else "")
+        is_plain = address.port != 0 and not (address.username or address.query or address.fragment)
+    except ValueError:
+        is_plain = False
+    if not is_plain or address.scheme != "https" or not address.hostname:
+        raise Invalid("The context's server must be an https:// address without a user or a query.")
+    return address.geturl().rstrip("/")
+
+
+def _server_name(cluster: dict[str, Any]) -> str:
+    return name if isinstance(name := cluster.get("tls-server-name"), str) else ""
+
+
+def _decoded(entry: dict[str, Any], key: str) -> str:
+    try:
+        return base64.b64decode(entry.get(key) or "").decode()
+    except (binascii.Error, TypeError, ValueError):
+        raise Invalid(f"`{key}` is not base64 of PEM text.") from None
+
+
+def _check_pair(certificate: str, key: str) -> None:
+    try:
+        public = x509.load_pem_x509_certificate(certificate.encode()).public_key()
+        private = serialization.load_pem_private_key(key.encode(), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise Invalid("The client certificate or its key is not unencrypted PEM.") from None
+    if private.public_key() != public:
+        raise Invalid("The client key does not belong to the client certificate.")
