@@ -1,0 +1,67 @@
+"""Bounded reading of HTTP answers, and plain words for what goes wrong."""
+
+import ssl
+import time
+
+from urllib3 import BaseHTTPResponse, exceptions
+
+from incidents.collectors.reading import Ledger, Outcome, Result
+
+# Together below a job's lease, which is renewed only between waits.
+CONNECT_SECONDS, READ_SECONDS = 5.0, 20.0
+DEADLINE_SECONDS = 60.0
+MAX_BODY_BYTES = 64 * 1024 * 1024
+
+
+class TooLarge(exceptions.HTTPError):
+    pass
+
+
+def read_body(response: BaseHTTPResponse, ledger: Ledger) -> bytes:
+    """A server that drips its answer meets the deadline, and one that floods meets the cap."""
+    deadline, body = time.monotonic() + DEADLINE_SECONDS, bytearray()
+    try:
+        while part := response.read1(1024 * 1024, decode_content=True):
+            body += part
+            ledger.wait()
+            if len(body) > MAX_BODY_BYTES:
+                raise TooLarge
+            if time.monotonic() > deadline:
+                raise exceptions.TimeoutError
+    except BaseException:
+        response.close()
+        raise
+    finally:
+        response.release_conn()
+    return bytes(body)
+
+
+def failure(error: Exception) -> Outcome:
+    """The library's own text is left out: it may quote a header."""
+    causes = _causes(error)
+    if isinstance(error, TooLarge):
+        return Outcome(Result.FAILED, f"the answer is over {MAX_BODY_BYTES >> 20} MiB")
+    if is_untrusted(error):
+        return Outcome(Result.FAILED, "its certificate does not verify against the confirmed CA")
+    # urllib3 counts a refused connection among its time-outs.
+    if any(isinstance(each, exceptions.NameResolutionError) for each in causes):
+        return Outcome(Result.FAILED, "its name does not resolve")
+    if any(isinstance(each, exceptions.NewConnectionError) for each in causes):
+        return Outcome(Result.FAILED, "no connection could be made")
+    if any(isinstance(each, (exceptions.TimeoutError, TimeoutError)) for each in causes):
+        return Outcome(Result.TIMED_OUT, "no answer in time")
+    if any(isinstance(each, (exceptions.SSLError, ssl.SSLError)) for each in causes):
+        return Outcome(Result.FAILED, "the TLS handshake failed")
+    return Outcome(Result.FAILED, "the connection broke")
+
+
+def is_untrusted(error: Exception) -> bool:
+    return any(isinstance(each, ssl.SSLCertVerificationError) for each in _causes(error))
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    chain = []
+    while error:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain

@@ -1,0 +1,103 @@
+"""The official client, set up for one collection: no retries, no redirects and no global state."""
+
+import secrets
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives import serialization
+
+from incidents.collectors import http
+from incidents.collectors.kubernetes.credentials import Cluster
+from incidents.collectors.reading import Ledger, Stopped
+
+PLUGIN_SECONDS = 120.0
+
+
+@dataclass
+class Connection:
+    client: Any
+    server: str
+    authorization: str
+
+    def send(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        """urllib3's response, still unread. The client's models are too slow for large lists."""
+        headers = {
+            "Accept": "application/json, */*",
+            "Accept-Encoding": "gzip",
+            "User-Agent": "sixlayer",
+        }
+        headers |= {"Authorization": self.authorization} if self.authorization else {}
+        headers |= {"Content-Type": "application/json"} if body else {}
+        timeout = http.CONNECT_SECONDS, http.READ_SECONDS
+        return self.client.call_api(
+            "POST" if body else "GET", self.server + path, headers, body, _request_timeout=timeout
+        ).response
+
+
+@contextmanager
+def connect(cluster: Cluster, ledger: Ledger) -> Iterator[Connection]:
+    from kubernetes.client import ApiClient, Configuration  # Slow to import.
+
+    configuration, password = Configuration(), secrets.token_hex()
+    with tempfile.TemporaryDirectory(prefix="sixlayer-") as folder:
+        authorization = f"Bearer {cluster.token}" if cluster.token else ""
+        if cluster.trusted_path:
+            authorization = _load(cluster, configuration, folder, ledger)
+        elif cluster.key:
+            configuration.cert_file = _certificate_file(cluster, Path(folder), password)
+        # Whatever the loader read, the server and CA are those that were confirmed.
+        configuration.host, configuration.tls_server_name = cluster.server, cluster.server_name
+        configuration.ssl_ca_cert, configuration.ca_cert_data = None, cluster.authority or None
+        configuration.verify_ssl, configuration.retries = True, False
+        client = ApiClient(configuration)
+        if cluster.key:
+            client.rest_client.pool_manager.connection_pool_kw["key_password"] = password
+        try:
+            yield Connection(client, cluster.server, authorization)
+        finally:
+            client.rest_client.close()
+
+
+def _certificate_file(cluster: Cluster, folder: Path, password: str) -> str:
+    """Python loads a client key only from a file, so the file is useless without this process."""
+    key = serialization.load_pem_private_key(cluster.key.encode(), None).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(password.encode()),
+    )
+    (path := folder / "client.pem").write_bytes(key + cluster.certificate.encode())
+    return str(path)
+
+
+def _load(cluster: Cluster, configuration: Any, folder: str, ledger: Ledger) -> str:
+    """The loader runs the kubeconfig's plugin with no deadline, so it gets a thread of its own."""
+    from kubernetes.config import load_kube_config
+
+    loaded = threading.Event()
+
+    def load() -> None:
+        try:
+            load_kube_config(cluster.trusted_path, cluster.context, configuration, False, folder)
+        except Exception:  # Its messages can quote the file.
+            return
+        loaded.set()
+
+    thread, deadline = threading.Thread(target=load, daemon=True), time.monotonic() + PLUGIN_SECONDS
+    thread.start()
+    while thread.is_alive():
+        if time.monotonic() > deadline:
+            raise Stopped("The kubeconfig's credential plugin did not finish in time.")
+        thread.join(0.5)
+        ledger.wait()
+    authorization: str = configuration.api_key.get("BearerToken", "")
+    if not loaded.is_set() or not (authorization or configuration.cert_file):
+        raise Stopped(
+            "The kubeconfig gave no credential. Check that `kubectl` works with this context."
+        )
+    return authorization
