@@ -128,3 +128,33 @@ DEVICE_FILES = Check(
     "`/dev/nvidia-uvm`, a render node, and the mode and label of each node.",
     reader="device-files",
 )
+
+# The collectors' ways to the kernel log, where `dmesg` is restricted or the host has restarted.
+_KERNEL_LINES = KERNEL_LOG.command.partition(" | ")[2]
+
+KERNEL_JOURNAL = Check(
+    "kernel-journal",
+    Layer.DEVICE,
+    f"sudo journalctl -k -q -o short-iso --no-pager | {_KERNEL_LINES}",
+    RunsOn.HOST,
+    "Xid and NVRM lines, earliest first.",
+    reader="kernel-log",
+)
+
+PREVIOUS_BOOT = Check(
+    "previous-boot",
+    Layer.DEVICE,
+    f"sudo journalctl -k -b -1 -q -o short-iso --no-pager | {_KERNEL_LINES}",
+    RunsOn.HOST,
+    "Xid and NVRM lines from before the restart.",
+    reader="kernel-log",
+)
+
+UPTIME = Check(
+    "uptime",
+    Layer.DEVICE,
+    "cat /proc/uptime",
+    RunsOn.HOST,
+    "The seconds since the host started. A restart empties the kernel log and the error counters.",
+    reader="collection",
+)

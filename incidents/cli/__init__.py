@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from incidents.cli import diagnose, redact, serve, user
+from incidents.cli import collect, diagnose, redact, serve, user
 
-COMMANDS = (serve, diagnose, redact, user)
+COMMANDS = (serve, diagnose, redact, collect, user)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

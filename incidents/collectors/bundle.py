@@ -1,0 +1,27 @@
+"""Writes a harvest as a redacted archive that only its owner can read."""
+
+import io
+import os
+import tarfile
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from diagnosis.intake import redact_text
+from incidents.collectors.reading import Harvest
+
+
+def write_bundle(harvest: Harvest, path: Path, patterns: Sequence[str]) -> None:
+    """An earlier file of that name stays whole until the new one is."""
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".sixlayer-")
+    try:
+        with open(descriptor, "wb") as file, tarfile.open(fileobj=file, mode="w:gz") as archive:
+            for name, text in sorted(harvest.files.items()):
+                content = redact_text(text, patterns).encode(errors="replace")
+                member = tarfile.TarInfo(redact_text(name, patterns))
+                member.size, member.mtime, member.mode = len(content), int(time.time()), 0o600
+                archive.addfile(member, io.BytesIO(content))
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)

@@ -1,0 +1,47 @@
+"""The checks that a machine may run by itself, and the shell text for each."""
+
+import re
+import shlex
+
+from diagnosis.checks import containers, host, kubernetes, slurm
+from diagnosis.checks.check import Check, RunsOn
+
+# A login without a terminal often lacks these. The last is where the GPU Operator puts the toolkit.
+EXTRA_PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/nvidia/toolkit"
+SECONDS = 20
+SAMPLING_SECONDS = 75
+KILL_SECONDS = 2
+MAX_OUTPUT_BYTES = 4 * 1024 * 1024
+# Run only when they are asked for, or when something else calls for them.
+ON_DEMAND = (host.GPU_SAMPLES, host.KERNEL_JOURNAL, host.PREVIOUS_BOOT, host.UPTIME)
+
+_NEEDS_A_PERSON = re.compile(r"\b(?:CONTAINER|PLUGIN_\w+)\b")
+
+
+def runnable(place: RunsOn) -> list[Check]:
+    """Without those that are manual, or in which a person must fill in a name."""
+    return [
+        check
+        for module in (host, containers, kubernetes, slurm)
+        for check in vars(module).values()
+        if isinstance(check, Check) and check.runs_on == place and not check.manual
+        if not _NEEDS_A_PERSON.search(check.command)
+    ]
+
+
+def seconds_for(check: Check) -> int:
+    return SAMPLING_SECONDS if check == host.GPU_SAMPLES else SECONDS
+
+
+def needs_job(check: Check) -> bool:
+    return "{job}" in check.command
+
+
+def command_of(check: Check, allows_sudo: bool, job: str) -> str:
+    """`-n` makes sudo fail where it would ask for a password. `job` is shell text."""
+    return check.command.replace("sudo ", "sudo -n " * allows_sudo).replace("{job}", job)
+
+
+def quoted(command: str) -> str:
+    """As one shell word, in whichever quotes leave it readable."""
+    return shlex.quote(command) if re.search(r'["$`\\]', command) else f'"{command}"'

@@ -1,0 +1,65 @@
+"""POSIX sh made from the catalogue: the offline collectors, and the guard for a host."""
+
+from importlib.resources import files
+
+from diagnosis.checks import host, kubernetes
+from diagnosis.checks.check import RunsOn
+from incidents.collectors import catalogue
+from incidents.collectors.catalogue import command_of, quoted, runnable
+from incidents.collectors.kubernetes.trimming import KEPT_VARIABLES
+
+RECENT_RESTART_SECONDS = 24 * 60 * 60
+GUARD_REFUSAL = "sixlayer-guard: refused"
+
+def host_script() -> str:
+    def word(command: str) -> str:
+        return quoted(command).replace("sudo ", "${sudo}").replace("{job}", "$job")
+
+    checks = [check for check in runnable(RunsOn.HOST) if check not in catalogue.ON_DEMAND]
+    with_job = '[ -n "$job" ] && '
+    slurm = (
+        f"  {with_job * catalogue.needs_job(check)}run {word(check.command)}"
+        for check in runnable(RunsOn.LOGIN_NODE)
+    )
+    return _filled(
+        "host",
+        HOST_CHECKS="\n".join(f"run {word(check.command)}" for check in checks),
+        SLURM_CHECKS="\n".join(slurm),
+        JOURNAL=word(host.KERNEL_JOURNAL.command),
+        PREVIOUS_BOOT=word(host.PREVIOUS_BOOT.command),
+        RECENT=RECENT_RESTART_SECONDS,
+    )
+
+
+def cluster_script() -> str:
+    lines = []
+    for check in runnable(RunsOn.CLUSTER):
+        words = check.command.removeprefix("kubectl ").replace("{namespace}", '"$namespace"')
+        if check == kubernetes.PREVIOUS_LOG:
+            lines.append('[ -n "$logs" ] && [ -n "$pod" ] && run ' + words.format(pod='"$pod"'))
+        else:
+            lines.append("run " + words.replace("{pod}", '${pod:+"$pod"}'))
+    return _filled("cluster", CLUSTER_CHECKS="\n".join(lines), VARIABLES="|".join(KEPT_VARIABLES))
+
+
+def guard_script(allows_sudo: bool) -> str:
+    """For `command=` in authorized_keys, so that the host itself enforces the catalogue."""
+    cases = []
+    for check in (*runnable(RunsOn.HOST), *runnable(RunsOn.LOGIN_NODE)):
+        command = quoted(command_of(check, allows_sudo, "{job}")).replace("{job}", "$job")
+        needs = '[ -n "$job" ] || refuse; ' * catalogue.needs_job(check)
+        cases.append(f"  {check.id}) {needs}run {catalogue.seconds_for(check)} {command} ;;")
+    return _filled("guard", CASES="\n".join(cases), REFUSAL=GUARD_REFUSAL)
+
+
+def _filled(script: str, **values: object) -> str:
+    template = (files(__package__) / "shell" / f"{script}.sh.in").read_text()
+    shared = {
+        "PATH": catalogue.EXTRA_PATH,
+        "SECONDS": catalogue.SECONDS,
+        "KILL": catalogue.KILL_SECONDS,
+        "BYTES": catalogue.MAX_OUTPUT_BYTES,
+    }
+    for name, value in (shared | values).items():
+        template = template.replace(f"@{name}@", str(value))
+    return template

@@ -1,0 +1,152 @@
+"""One collection from a GPU host or a Slurm login node."""
+
+import re
+import shlex
+from datetime import UTC, datetime, timedelta
+
+from diagnosis.checks import host, slurm
+from diagnosis.checks.check import Check, RunsOn
+from diagnosis.facts.slurm import host_list
+from incidents.collectors import catalogue
+from incidents.collectors.reading import Harvest, Ledger, Outcome, Result, Stopped
+from incidents.collectors.scope import Focus, Scope
+from incidents.collectors.scripts import GUARD_REFUSAL
+from incidents.collectors.ssh.connection import Ran, Session, connect
+from incidents.collectors.ssh.credentials import Address, Login
+
+# The host's own `timeout` comes first. This is for a process that cannot be killed.
+GRACE_SECONDS = 3
+_TIMED_OUT = (124, 137, -9)
+_NOT_INSTALLED = re.compile(r"(?:: |^)([\w-]+): (?:command )?not found$", re.MULTILINE)
+_REFUSED = re.compile(
+    r"Operation not permitted|[Pp]ermission denied|^sudo: |^Sorry, user|insufficient permissions"
+    rf"|^No journal files|{GUARD_REFUSAL}",
+    re.MULTILINE,
+)
+_REFUSAL_BYTES = 600
+
+
+def checks_for(place: RunsOn, focus: Focus) -> list[Check]:
+    return [
+        check
+        for check in catalogue.runnable(place)
+        if (check.id in focus.checks if focus.checks else check not in catalogue.ON_DEMAND)
+        if focus.slurm_job or not catalogue.needs_job(check)
+    ]
+
+
+def obstacle(place: RunsOn, scope: Scope, focus: Focus) -> str | None:
+    """Why the agreement does not cover this, if it does not."""
+    if place == RunsOn.HOST and focus.node not in scope.nodes:
+        return f"node {focus.node} is not agreed" if focus.node else "the node is not known"
+    return None if checks_for(place, focus) else "the job is not known"
+
+
+def preview(place: RunsOn, scope: Scope, focus: Focus) -> list[str]:
+    """Every command that `collect` may run."""
+    checks = checks_for(place, focus)
+    lines = [f"`{_command(check, scope, focus)}`" for check in checks]
+    if host.KERNEL_LOG in checks:
+        lines += [
+            f"`{_command(host.UPTIME, scope, focus)}`",
+            f"If dmesg is restricted: `{_command(host.KERNEL_JOURNAL, scope, focus)}`",
+            f"If it restarted in the window: `{_command(host.PREVIOUS_BOOT, scope, focus)}`",
+        ]
+    return lines
+
+
+def collect(login: Login, place: RunsOn, scope: Scope, focus: Focus, ledger: Ledger) -> Harvest:
+    if why := obstacle(place, scope, focus):
+        raise Stopped(f"Nothing was read: {why}.")
+    address = Address.parse(login.address, focus.node)
+    name = focus.node if place == RunsOn.HOST else re.sub(r"[^\w.-]", "-", address.host)
+    with connect(login, focus.node, ledger) as session:
+        shell = _Shell(session, name, scope, focus, ledger)
+        for check in checks_for(place, focus):
+            if check == host.KERNEL_LOG:
+                shell.kernel_log()
+            else:
+                shell.run(check)
+    shell.text.append(f"{shell.prompt} exit\n")
+    file = f"hosts/{name}.txt" if place == RunsOn.HOST else f"slurm/{name}.txt"
+    shell.harvest.add(file, *shell.text)
+    shell.harvest.record_missing(file)
+    return shell.harvest
+
+
+def _command(check: Check, scope: Scope, focus: Focus) -> str:
+    return catalogue.command_of(check, scope.allows_sudo, shlex.quote(focus.slurm_job))
+
+
+class _Shell:
+    def __init__(self, session: Session, name: str, scope: Scope, focus: Focus, ledger: Ledger):
+        self.session, self.scope, self.focus, self.ledger = session, scope, focus, ledger
+        self.name, self.prompt = name, f"sixlayer@{name}:~$"
+        self.harvest = Harvest()
+        self.text = [f"# Read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
+        self.has_hung = False
+
+    def kernel_log(self) -> None:
+        if self.run(host.KERNEL_LOG, is_optional=True) is None:
+            self.run(host.KERNEL_JOURNAL)
+        found = re.match(r"\d{1,10}(?=\.)", self.run(host.UPTIME) or "")
+        started = found and datetime.now(UTC) - timedelta(seconds=int(found[0]))
+        if started and self.focus.window_start and started >= self.focus.window_start:
+            when = f"{started:%Y-%m-%dT%H:%MZ}"
+            self.text.append(f"# sixlayer: the host restarted at {when}, after the window began\n")
+            self.run(host.PREVIOUS_BOOT)
+
+    def run(self, check: Check, is_optional: bool = False) -> str | None:
+        """Its output, or None if that is missing."""
+        command, what = _command(check, self.scope, self.focus), f"{check.id} on {self.name}"
+        if not self.session.is_open or (self.has_hung and "nvidia-smi" in command):
+            why = "nvidia-smi hangs" if self.session.is_open else "the connection broke"
+            self.harvest.miss(what, f"not tried, as {why}")
+            return None
+        self.ledger.begin(command)
+        seconds = catalogue.seconds_for(check)
+        ran = self.session.run(
+            self._wrapped(check, command), seconds + catalogue.KILL_SECONDS + GRACE_SECONDS
+        )
+        output = ran.output.decode(errors="replace").rstrip()
+        self.ledger.end(outcome := _outcome(check, ran, output))
+        self._write(command, output, outcome, seconds)
+        if outcome.is_missing and not is_optional:
+            self.harvest.miss(what, outcome.detail)
+        if check == slurm.JOB and (found := re.search(r"^\s*NodeList=(\w\S*)", output, re.MULTILINE)):
+            self.harvest.nodes = host_list(found[1])
+        return None if outcome.is_missing else output
+
+    def _wrapped(self, check: Check, command: str) -> str:
+        """The tag at the end is all that a host's guard reads."""
+        script = f"exec 2>&1; export PATH=$PATH:{catalogue.EXTRA_PATH} LC_ALL=C; {command}"
+        limit = f"timeout -k {catalogue.KILL_SECONDS} {catalogue.seconds_for(check)}"
+        return f"{limit} sh -c {shlex.quote(script)} sixlayer:{check.id}:{self.focus.slurm_job}"
+
+    def _write(self, command: str, output: str, outcome: Outcome, seconds: int) -> None:
+        self.text.append(f"{self.prompt} {command}\n{output}{chr(10) * bool(output)}")
+        if outcome.result == Result.TIMED_OUT:
+            program = command.removeprefix("sudo -n ").partition(" ")[0]
+            self.has_hung |= program == "nvidia-smi"
+            self.text.append(f"# sixlayer: {program} did not finish in {seconds} s\n")
+        if outcome.result in (Result.CUT, Result.TIMED_OUT, Result.FAILED):
+            self.text.append("[truncated]\n")
+
+
+def _outcome(check: Check, ran: Ran, output: str) -> Outcome:
+    size = len(ran.output)
+    if ran.is_cut:
+        return Outcome(Result.CUT, f"cut at {catalogue.MAX_OUTPUT_BYTES >> 20} MiB", size)
+    # Sampling is ended by its own `timeout`.
+    if ran.is_late or (ran.status in _TIMED_OUT and not (check == host.GPU_SAMPLES and output)):
+        return Outcome(Result.TIMED_OUT, f"no end in {catalogue.seconds_for(check)} s", size)
+    if ran.status is None:
+        return Outcome(Result.FAILED, "the connection broke", size)
+    if size < _REFUSAL_BYTES and _REFUSED.search(output):
+        return Outcome(Result.DENIED, "not permitted", size)
+    # Without the right group, journalctl shows nothing and does not fail.
+    if check in (host.KERNEL_JOURNAL, host.PREVIOUS_BOOT) and "kernel: " not in output:
+        return Outcome(Result.FAILED, "the journal shows no such lines to this user", size)
+    if size < _REFUSAL_BYTES and (absent := _NOT_INSTALLED.search(output)):
+        return Outcome(Result.ABSENT, f"{absent[1]} is not installed", size)
+    return Outcome(Result.READ, f"exit status {ran.status}" if ran.status else "", size)
