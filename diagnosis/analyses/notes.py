@@ -24,9 +24,20 @@ class Remark:
 
 
 def remarks(facts: Facts) -> Iterator[Remark]:
-    for id, text, found in (*_risks(facts), *_harmless(facts), *_gpu_states(facts)):
+    for id, text, found in (*_gaps(facts), *_risks(facts), *_harmless(facts), *_gpu_states(facts)):
         if found:
             yield Remark(id, text, tuple(found))
+
+
+def _gaps(facts: Facts) -> Iterator[tuple[str, str, list[Fact]]]:
+    missed = facts.said("collector.not-read")
+    listed = some([f"`{message['what']}`" for message in missed], most=4)
+    yield "not-read", f"Some evidence could not be read, so it is unknown: {listed}.", [*missed]
+    yield (
+        "host-restarted",
+        "A host has restarted, which empties its kernel log and its volatile error counters.",
+        [*facts.said("collector.restarted")],
+    )
 
 
 def _risks(facts: Facts) -> Iterator[tuple[str, str, list[Fact]]]:

@@ -95,6 +95,8 @@ class Xid(Event):
     is_fatal: bool | None = None
     # Logged as the result of an earlier Xid, which the line names.
     follows: int | None = None
+    # From DCGM's gauge, which gives the code and roughly the time, and none of the detail.
+    is_from_gauge: bool = False
 
 
 @record

@@ -150,7 +150,7 @@ class NodeTaints(Fact):
 class NodeGpus(Fact):
     """The GPU resources in one block of a node. Empty means that the block shows none."""
 
-    block: str  # capacity, allocatable or allocated
+    block: str  # capacity, allocatable, allocated, or held: a lower bound of allocated
     amounts: dict[str, int]
 
 

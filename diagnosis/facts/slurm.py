@@ -1,6 +1,10 @@
 """Facts about Slurm nodes and jobs."""
 
+import re
+
 from diagnosis.facts.base import Fact, record
+
+MAX_HOSTS = 20_000
 
 
 @record
@@ -46,3 +50,14 @@ class GresConfig(Fact):
 
     names: str | None
     gpus: int
+
+
+def host_list(text: str) -> list[str]:
+    """`gn[01,07-08],login1` as gn01, gn07, gn08 and login1. Very long lists are cut."""
+    names: list[str] = []
+    for prefix, ranges, suffix in re.findall(r"([^,\s\[]+)(?:\[([\d,-]+)\]([^,\s]*))?", text):
+        names += [] if ranges else [prefix]
+        for low, high in re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", ranges):
+            numbers = range(int(low), int(high or low) + 1)[: max(MAX_HOSTS - len(names), 0)]
+            names += [f"{prefix}{number:0{len(low)}}{suffix}" for number in numbers]
+    return names

@@ -67,7 +67,8 @@ def describe(*events: Event) -> str:
     first = events[0]
     if isinstance(first, Xid):
         quoted = f" (`{first.detail}`)" if first.detail else ""
-        text = f"The kernel logged {'SXid' if first.is_switch else 'Xid'} {first.code}{quoted}"
+        told = "DCGM's gauge changed to" if first.is_from_gauge else "The kernel logged"
+        text = f"{told} {'SXid' if first.is_switch else 'Xid'} {first.code}{quoted}"
     elif isinstance(first, Message):
         text = f"{first.speaker} reported `{first.text}`"
     else:

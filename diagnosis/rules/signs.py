@@ -47,7 +47,7 @@ _SIGNALS = {
         "operator.driver-not-ready slurm.gres-file-missing"
     ),
     Symptom.NO_DEVICES: "smi.no-devices",
-    Symptom.GPU_UNREADABLE: "smi.no-handle",
+    Symptom.GPU_UNREADABLE: "smi.no-handle smi.hangs",
     Symptom.FEWER_GPUS: "slurm.gres-short",
     Symptom.NVML_UNKNOWN: "nvml.unknown nvml.blocked",
     Symptom.CUDA_UNKNOWN: "cuda.unknown cuda.cannot-count",

@@ -105,6 +105,8 @@ def _kubernetes(args: argparse.Namespace) -> int:
     _say(*(f"Not read: {what}: {why}" for what, why in harvest.missing))
     if all(outcome.is_missing for _, outcome in ledger.reads):
         raise Stopped("No read succeeded, so no bundle was written.")
+    if not harvest.has_subject:
+        _say("Only its events, if any remain, are in the bundle. Check the name and the namespace.")
     try:
         write_bundle(harvest, args.output, args.patterns)
     except OSError as error:

@@ -14,19 +14,22 @@ KILL_SECONDS = 2
 MAX_OUTPUT_BYTES = 4 * 1024 * 1024
 # Run only when they are asked for, or when something else calls for them.
 ON_DEMAND = (host.GPU_SAMPLES, host.KERNEL_JOURNAL, host.PREVIOUS_BOOT, host.UPTIME)
+# A host with neither engine needs no toolkit, so its absence there is not reported as a fault.
+ENGINES = (containers.DOCKER_RUNTIMES, containers.CONTAINERD_RUNTIMES)
 
 _NEEDS_A_PERSON = re.compile(r"\b(?:CONTAINER|PLUGIN_\w+)\b")
 
 
 def runnable(place: RunsOn) -> list[Check]:
     """Without those that are manual, or in which a person must fill in a name."""
-    return [
+    checks = [
         check
         for module in (host, containers, kubernetes, slurm)
         for check in vars(module).values()
         if isinstance(check, Check) and check.runs_on == place and not check.manual
         if not _NEEDS_A_PERSON.search(check.command)
     ]
+    return sorted(checks, key=lambda check: check == containers.TOOLKIT)  # After the engines.
 
 
 def seconds_for(check: Check) -> int:

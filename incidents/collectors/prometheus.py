@@ -121,7 +121,9 @@ def collect(
             if outcome.is_missing:
                 harvest.miss(f"{name} metrics", outcome.detail)
             elif series:
-                heading = f"# Prometheus range query, from {first} to {last} in steps of {step} s.\n"
+                heading = (
+                    f"# Prometheus range query, from {first} to {last} in steps of {step} s.\n"
+                )
                 harvest.add(f"prometheus/{name}.txt", heading, *_lines(series, scope))
     harvest.record_missing("prometheus/not-read.txt")
     return harvest

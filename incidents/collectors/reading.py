@@ -66,10 +66,12 @@ class Harvest:
     """Text by file name, not yet redacted."""
 
     files: dict[str, str] = field(default_factory=dict)
-    # The agreed nodes that the subject runs on, for the collectors that follow.
+    # The agreed nodes that the subject runs on or that look unwell, for the collectors that follow.
     nodes: list[str] = field(default_factory=list)
     # What could not be read, each with the reason.
     missing: list[tuple[str, str]] = field(default_factory=list)
+    # False if the pod or owner that was asked for is not there.
+    has_subject: bool = True
 
     def add(self, name: str, *sections: str) -> None:
         if text := "".join(sections):

@@ -7,7 +7,9 @@ from datetime import datetime
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _KEY = r"(?:[a-z0-9][a-z0-9.-]{0,252}/)?[A-Za-z0-9][\w.-]{0,62}"
 _VALUE = r"[\w.-]{0,63}"
-_TERM = rf"(?:!?{_KEY}|{_KEY} ?(?:==?|!=) ?{_VALUE}|{_KEY} (?:in|notin) ?\((?:{_VALUE},? ?){{1,50}}+\))"
+_TERM = (
+    rf"(?:!?{_KEY}|{_KEY} ?(?:==?|!=) ?{_VALUE}|{_KEY} (?:in|notin) ?\((?:{_VALUE},? ?){{1,50}}+\))"
+)
 _OBJECT = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"
 _SHAPES = {
     "namespace": _LABEL,

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from diagnosis.checks import host, kubernetes
+from diagnosis.checks import containers, host, kubernetes
 from diagnosis.checks.check import RunsOn
 from incidents.collectors import catalogue
 from incidents.collectors.catalogue import command_of, quoted, runnable
@@ -11,11 +11,13 @@ from incidents.collectors.kubernetes.trimming import KEPT_VARIABLES
 RECENT_RESTART_SECONDS = 24 * 60 * 60
 GUARD_REFUSAL = "sixlayer-guard: refused"
 
+
 def host_script() -> str:
     def word(command: str) -> str:
         return quoted(command).replace("sudo ", "${sudo}").replace("{job}", "$job")
 
     checks = [check for check in runnable(RunsOn.HOST) if check not in catalogue.ON_DEMAND]
+    with_engine = '[ -n "$(command -v docker || command -v crictl)" ] && '
     with_job = '[ -n "$job" ] && '
     slurm = (
         f"  {with_job * catalogue.needs_job(check)}run {word(check.command)}"
@@ -23,7 +25,10 @@ def host_script() -> str:
     )
     return _filled(
         "host",
-        HOST_CHECKS="\n".join(f"run {word(check.command)}" for check in checks),
+        HOST_CHECKS="\n".join(
+            f"{with_engine * (check == containers.TOOLKIT)}run {word(check.command)}"
+            for check in checks
+        ),
         SLURM_CHECKS="\n".join(slurm),
         JOURNAL=word(host.KERNEL_JOURNAL.command),
         PREVIOUS_BOOT=word(host.PREVIOUS_BOOT.command),

@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 120
 
 
 def program(name, package, install="apt-get install"):
-    folders = [os.environ["PATH"], str(KUBERNETES / "bin")]
+    folders = [os.environ["PATH"], "/usr/sbin", str(KUBERNETES / "bin")]
     folders += map(str, Path("/usr/lib/postgresql").glob("*/bin"))
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path

@@ -4,12 +4,14 @@ DCGM_FI_DEV_GPU_UTIL{gpu="0",UUID="GPU-...",modelName="Tesla T4",Hostname="n1"} 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from diagnosis.facts.base import Fact
+from diagnosis.facts.gpu import GpuState
 from diagnosis.facts.subject import host_name
-from diagnosis.intake.lines import CONTAINER_ID
+from diagnosis.intake.lines import CONTAINER_ID, Line
 from diagnosis.intake.sections import Section
 from diagnosis.readers.nvidia_smi.fields import Fields, gpu_state
 from diagnosis.readers.registry import reader
@@ -48,36 +50,63 @@ _LABELS = {
 }
 # DCGM's "blank" values start here; of these series, only a time can pass the first.
 _BLANK, _BLANK_TIME = 2147483632, 9e18
+_HOST_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
+
+
+class Sample(NamedTuple):
+    name: str
+    labels: dict[str, str]
+    value: float
+    line: Line
 
 
 @reader("dcgm-exporter", anchor=r"DCGM_FI_DEV_\w+\{")
 def read(section: Section) -> Iterator[Fact]:
+    return gpu_states(section, _samples(section))
+
+
+def _samples(section: Section) -> Iterator[Sample]:
     from prometheus_client.parser import text_string_to_metric_families  # Slow to import.
 
-    gpus: dict[tuple[str, str], Fields] = defaultdict(dict)
     for line in section.filled:
         text = line.text.strip()
-        name = _FIELDS.get(text.partition("{")[0].removeprefix("DCGM_FI_DEV_"))
-        try:
-            sample = next(iter(text_string_to_metric_families(text))).samples[0] if name else None
-        except (ValueError, IndexError, StopIteration):
+        if (name := text.partition("{")[0]).removeprefix("DCGM_FI_DEV_") in _FIELDS:
+            try:
+                sample = next(iter(text_string_to_metric_families(text))).samples[0]
+            except (ValueError, IndexError, StopIteration):
+                continue
+            yield Sample(name, sample.labels, sample.value, line)
+
+
+def host_of(labels: dict[str, str]) -> str | None:
+    """In a container, the exporter may take the container's id for the host's name."""
+    names = (labels.get(label) for label in _HOST_LABELS)
+    return next((host_name(n) for n in names if n and not CONTAINER_ID.fullmatch(n)), None)
+
+
+def gpu_key(labels: dict[str, str]) -> tuple[str, str]:
+    host = next(filter(None, map(labels.get, (*_HOST_LABELS, "instance"))), "")
+    return host, labels.get("UUID") or labels.get("gpu", "")
+
+
+def gpu_states(section: Section, samples: Iterable[Sample]) -> Iterator[GpuState]:
+    """Of two samples of one field, the later stands."""
+    gpus: dict[tuple[str, str], Fields] = defaultdict(dict)
+    hosts: dict[tuple[str, str], str | None] = {}
+    for metric, labels, value, line in samples:
+        name = _FIELDS.get(metric.removeprefix("DCGM_FI_DEV_"))
+        if not name or not 0 <= value < (_BLANK_TIME if "_VIOLATION" in metric else _BLANK):
             continue
-        blank = _BLANK_TIME if "_VIOLATION" in text else _BLANK
-        if not name or not sample or not 0 <= sample.value < blank:
-            continue
-        labels = sample.labels
-        host = labels.get("Hostname") or labels.get("hostname") or ""
-        fields = gpus[host, labels.get("UUID") or labels.get("gpu", "")]
+        fields = gpus[key := gpu_key(labels)]
+        hosts[key] = host_of(labels)
         fields |= {
             field: (labels[label], line) for label, field in _LABELS.items() if label in labels
         }
-        number = int(sample.value)
         # A MIG instance's memory and activity are not the GPU's.
         if "GPU_I_ID" not in labels or not name.startswith(("memory", "utilization")):
-            fields[name] = hex(number) if name.endswith(".active") else str(number), line
-    for (host, _), fields in gpus.items():
+            fields[name] = hex(int(value)) if name.endswith(".active") else str(int(value)), line
+    for key, fields in gpus.items():
         if lines := sorted((line for _, line in fields.values()), key=lambda line: line.number):
             state = gpu_state(section, fields, lines[0], lines[-1])
-            if host and not CONTAINER_ID.fullmatch(host):
-                state = replace(state, subject=replace(state.subject, host=host_name(host)))
-            yield state
+            host = hosts[key] or state.subject.host
+            yield replace(state, subject=replace(state.subject, host=host))

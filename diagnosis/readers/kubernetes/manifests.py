@@ -15,6 +15,7 @@ from diagnosis.intake.sections import Section
 from diagnosis.readers.kubernetes.manifest_nodes import node_facts
 from diagnosis.readers.kubernetes.manifest_pods import pod_facts
 from diagnosis.readers.kubernetes.objects import Manifest, gpu_amounts
+from diagnosis.readers.kubernetes.tables import node_list_view
 from diagnosis.readers.registry import reader
 from diagnosis.readers.trees import Tree, trees
 from diagnosis.readers.values import integer
@@ -63,7 +64,6 @@ def _is_empty_slice(each: Manifest) -> bool:
 
 
 def _listings(section: Section, root: Tree, objects: list[Manifest]) -> Iterator[Fact]:
-    view = View(cut=not (root.get("items") and root.is_complete))
     for kind, of in _LISTED_KINDS.items():
         members = [each for each in objects if each.kind == kind]
         names = [
@@ -74,6 +74,8 @@ def _listings(section: Section, root: Tree, objects: list[Manifest]) -> Iterator
         is_empty = root.get("items") and not root.each("items") and section.ran(rf"(?i)get {kind}")
         if members or is_empty:
             shown = tuple(host_name(name) if kind == "Node" else name for name in names if name)
+            is_narrowed = kind == "Node" and node_list_view(section).cut
+            view = View(cut=is_narrowed or not (root.get("items") and root.is_complete))
             yield Listing(of=of, names=shown, view=view, **section.at(root.first, root.last))
 
 

@@ -59,17 +59,16 @@ def _in_cluster(facts: Facts, waiting: Waiting) -> Iterator[Finding]:
     is_all_full = len(pool.full) == len(pool.large) or len(pool.full) >= waiting.short_of_gpus
     if pool.full and is_all_full:
         node = pool.full[0]
-        text = (
-            f"{node} has {node.held(resource)} of its {node.offers(resource)} `{resource}` "
-            "allocated"
-        )
+        used, offered = node.held(resource), node.offers(resource)
+        bound = "at least " if node.free(resource) is None and used < offered else ""
+        text = f"{node} has {bound}{used} of its {offered} `{resource}` allocated"
         text += f", and the pod needs {pool.need}." if waiting.count else "."
         text += f" {waiting.pods:,} such pods wait." if waiting.pods > 1 else ""
-        held = [each.blocks.get("allocated") or each.holders[0] for each in pool.full[:6]]
+        held = [each.use for each in pool.full[:6]]
         cited = *held, *supplies([node]), verdict
         # GPUs that sit free, unadvertised or unshared are the likelier complaint.
         expects_more = node.is_unshared and facts.reporter_mentions(SHARING_WORDS)
-        if pool.with_room or bare_nodes(facts) or expects_more:
+        if pool.with_room or any(map(pool.admits, bare_nodes(facts))) or expects_more:
             yield suspected(text, *cited, weight=7, about=waiting.subject)
         else:
             yield supported(text, *cited, about=waiting.subject)

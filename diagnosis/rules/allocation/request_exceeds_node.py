@@ -52,7 +52,7 @@ def _in_cluster(facts: Facts, waiting: Waiting, request: PodResources) -> Iterat
     text = f"The pod asks for {pool.need} `{pool.resource}`"
     if 0 < size < pool.need:
         text += f", and the largest node shown has {size}."
-        if knows_every_node(facts, waiting) and not bare_nodes(facts):
+        if knows_every_node(facts, waiting) and not any(map(pool.admits, bare_nodes(facts))):
             yield supported(text, request, *largest, verdict, about=waiting.subject)
         else:
             yield suspected(text, request, *largest, verdict, weight=10, about=waiting.subject)

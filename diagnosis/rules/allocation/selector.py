@@ -69,6 +69,7 @@ def _unselected(facts: Facts, waiting: Waiting) -> Iterator[Finding]:
     elif verdict.insufficient or verdict.cordoned:
         if not pool.nodes:
             yield suspected(describe(verdict), verdict, weight=4.5)
-    else:
+    elif not (verdict.tainted and any(node.label_sets for node in pool.nodes) and all(pool.terms)):
+        # Otherwise the selector is shown to admit a GPU node, and a taint closes it.
         has_rival = any(each.key and not each.is_on_system_nodes for each in verdict.taints)
         yield suspected(describe(verdict), verdict, weight=8.6 if has_rival else 9.5)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from diagnosis.checks import host
+from diagnosis.facts.base import Fact
 from diagnosis.facts.catalogue import Facts
 from diagnosis.rules.cause import Owner, cause
 from diagnosis.rules.findings import Finding, excluded_by, hinted_by, shown_by, supported, suspected
@@ -32,9 +33,8 @@ def display_stack(facts: Facts) -> Iterator[Finding]:
     failing = showing(facts, Symptom.NO_GRAPHICS)
     yield from shown_by(facts.said("graphics.no-dri") if failing else [])
     yield from shown_by(facts.said("graphics.no-modeset"))
-    yield from hinted_by(
-        facts.said("graphics.no-display", "graphics.needs-modeset", "graphics.no-dri"), 9.5
-    )
+    hints = facts.said("graphics.no-display", "graphics.needs-modeset", "graphics.no-dri")
+    yield from hinted_by((hint for hint in hints if not _is_from_a_survey(facts, hint)), 9.5)
     for listing in facts.listings("devices"):
         has_none = not listing.having("renderD") and listing.lacks("renderD128")
         if has_none and (felt := facts.near(listing, failing)):
@@ -47,3 +47,13 @@ def display_stack(facts: Facts) -> Iterator[Finding]:
             yield suspected(text, modules, failing[0], weight=9.5)
     if not failing and not facts.said("graphics.no-display"):
         yield from excluded_by(facts.said("graphics.on-gpu"))
+
+
+def _is_from_a_survey(facts: Facts, message: Fact) -> bool:
+    """Most compute hosts have no /dev/dri, and a listing of every device file says so."""
+    return any(
+        listing.evidence == message.evidence
+        and listing.lines[0] <= message.lines[0] <= listing.lines[1]
+        and listing.view.would_show("nvidia0")
+        for listing in facts.listings("devices")
+    )

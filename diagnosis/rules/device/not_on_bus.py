@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from diagnosis.facts.catalogue import Facts
 from diagnosis.facts.gpu import GpuList
 from diagnosis.facts.host import PciDevice
 from diagnosis.facts.kubernetes import NodeLabels
-from diagnosis.facts.slurm import SlurmNode
+from diagnosis.facts.slurm import SlurmNode, host_list
 from diagnosis.facts.subject import host_name
 from diagnosis.rules.cause import Owner, cause
 from diagnosis.rules.findings import (
@@ -163,12 +162,4 @@ def _labelled_peers(facts: Facts, bus: Listing) -> Iterator[_Expected]:
 
 def _is_in_host_list(host: str, names: str) -> bool:
     """`gn08` is in `gn[01,07-09],login1`."""
-    for prefix, ranges, suffix in re.findall(r"([^,\[]+)(?:\[([\d,-]+)\]([^,]*))?", names):
-        if not ranges:
-            if host_name(prefix) == host:
-                return True
-        elif found := re.fullmatch(rf"(?i){re.escape(prefix)}(\d{{1,9}}){re.escape(suffix)}", host):
-            bounds = re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", ranges)
-            if any(int(low) <= int(found[1]) <= int(high or low) for low, high in bounds):
-                return True
-    return False
+    return host in map(host_name, host_list(names))

@@ -41,7 +41,7 @@ def dra_no_devices(facts: Facts) -> Iterator[Finding]:
                     "The GPU driver publishes a ResourceSlice.", listing, about=Subject()
                 )
         elif listing.view.would_show(_DRIVER):
-            text = f"The cluster has no {listing.of.replace('-', ' ')} from {_DRIVER}."
+            text = f"The list of {listing.of.replace('-', ' ')} has none from {_DRIVER}."
             # Another vendor's driver may be the one that the claim asks for.
             has_other = listing.having("gpu") or any(
                 claim.is_allocated for claim in facts.all(Claim)

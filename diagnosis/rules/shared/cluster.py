@@ -64,11 +64,13 @@ class Node:
     def held(self, resource: str) -> int:
         """At least this many are allocated."""
         allocated = self.amount("allocated", resource)
-        return (
-            sum(pod.gpus.get(resource, 0) for pod in self.holders)
-            if allocated is None
-            else allocated
-        )
+        shown = sum(pod.gpus.get(resource, 0) for pod in self.holders)
+        return max(shown, self.amount("held", resource) or 0) if allocated is None else allocated
+
+    @property
+    def use(self) -> Fact:
+        """What to cite for the GPUs that it is known to have allocated."""
+        return self.blocks.get("allocated") or self.blocks.get("held") or self.holders[0]
 
     def free(self, resource: str) -> int | None:
         allocated = self.amount("allocated", resource)

@@ -30,6 +30,7 @@ _SMI_FAILURES = (
     "smi.no-devices",
     "smi.gpu-lost",
     "smi.no-handle",
+    "smi.hangs",
     "nvml.mismatch",
     "nvml.no-driver",
 )
@@ -89,7 +90,7 @@ def is_smi_failing(facts: Facts, fact: Fact) -> bool:
 
 def may_have_restarted(facts: Facts) -> bool:
     """A restart empties the kernel log and the error counters, and often follows a crash."""
-    return facts.reporter_mentions(
+    return bool(facts.said("collector.restarted")) or facts.reporter_mentions(
         r"reboot|restart(?:ed|ing)? the (?:node|host|machine|server)|power.?cycl|freez|froze"
         r"|\breset\b"
     )

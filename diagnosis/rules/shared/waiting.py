@@ -36,14 +36,13 @@ class Pool:
     resource: str
     need: int
 
+    def admits(self, node: Node) -> bool:
+        """Whether the pod's selector and affinity are not shown to exclude it."""
+        return any(not any(map(node.fails, term)) for term in self.terms)
+
     @cached_property
     def nodes(self) -> list[Node]:
-        """Those that the pod's selector and affinity are not shown to exclude."""
-        return [
-            node
-            for node in self.gpu_nodes
-            if any(not any(map(node.fails, term)) for term in self.terms)
-        ]
+        return list(filter(self.admits, self.gpu_nodes))
 
     @cached_property
     def large(self) -> list[Node]:

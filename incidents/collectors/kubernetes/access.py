@@ -34,7 +34,11 @@ def rbac_manifest(scope: Scope, name: str = "sixlayer") -> str:
     home = next(filter(None, (*scope.namespaces, scope.operator_namespace)), "default")
     account = {"kind": "ServiceAccount", "name": name, "namespace": home}
     documents: list[Object] = [
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": home}}
+        {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": name, "namespace": home},
+        }
     ]
     for namespace in dict.fromkeys(filter(None, (*scope.namespaces, scope.operator_namespace))):
         rules = _rules(_readable_in(scope, namespace))
@@ -104,7 +108,10 @@ def _grants(rules: Iterable[Object]) -> list[tuple[str, str]]:
 
 
 def _readable_in(scope: Scope, namespace: str) -> list[Resource]:
-    is_workloads, is_operators = namespace in scope.namespaces, namespace == scope.operator_namespace
+    is_workloads, is_operators = (
+        namespace in scope.namespaces,
+        namespace == scope.operator_namespace,
+    )
     listed = resources.IN_WORKLOAD_NAMESPACE if is_workloads else resources.IN_OPERATOR_NAMESPACE
     has_logs = is_operators or scope.allows_logs
     return [*listed, *([resources.LOGS] if has_logs else [])]

@@ -17,7 +17,7 @@ from incidents.collectors.kubernetes.parts import (
     obstacle,
     parts_for,
 )
-from incidents.collectors.kubernetes.pods import Pod, most_telling
+from incidents.collectors.kubernetes.pods import Pod, most_telling, owners_of
 from incidents.collectors.kubernetes.workloads import Workload
 from incidents.collectors.reading import Harvest, Ledger, Stopped
 from incidents.collectors.scope import Focus, Scope
@@ -40,13 +40,16 @@ class _Collection:
         self.api, self.scope, self.focus, self.files = api, api.gate.scope, focus, files
         self.parts = parts_for(focus)
         self.is_named = bool(focus.pod or focus.owner)
+        # A fault on some node is no answer about a workload that has no pod.
+        self.is_broad = not self.is_named or bool(focus.checks)
 
     def run(self) -> None:
         namespaces = namespaces_for(self.scope, self.focus)
         found = [workloads.find(self.api, namespace, self.focus) for namespace in namespaces]
-        shown = workloads.shown_in_full(found, self.focus, MAX_PODS_IN_FULL)
+        shown = workloads.shown_in_full(found, self.focus)
         with_subject = [each for each in found if each.pods or each.owners]
         if self.is_named and namespaces and not with_subject:
+            self.files.harvest.has_subject = False
             subject = self.focus.owner or f"pod {self.focus.pod}"
             if not self.files.harvest.missing:
                 self.files.harvest.miss(subject, f"there is none in {', '.join(namespaces)}")
@@ -61,15 +64,18 @@ class _Collection:
         hosts = {pod.node for pod in (pods if self.is_named else shown) if pod.node}
         hosts |= {self.focus.node} - {""}
         candidates = self.nodes(found, shown, hosts) if Part.NODES in self.parts else []
-        self.files.harvest.nodes = sorted(hosts & self.api.gate.nodes)
+        suspects = {pod.node for pod in shown if pod.is_troubled} | {self.focus.node}
+        suspects |= {node.name for node in candidates if node.is_troubled}
+        ranked = (*sorted(suspects), *(sorted(hosts) if self.is_named else ()))
+        self.files.harvest.nodes = [n for n in dict.fromkeys(ranked) if n in self.api.gate.nodes]
         if Part.OPERANDS in self.parts:
-            is_everywhere = not hosts and not candidates
+            is_everywhere = not (hosts or candidates) and (bool(shown) or self.is_broad)
             self.operands(None if is_everywhere else hosts | {node.name for node in candidates})
 
     def workload(self, workload: Workload, shown: list[Pod]) -> None:
         namespace = workload.namespace
         if not self.focus.pod:
-            self.files.pods(workload, workload.pods, len(workload.pods))
+            self.files.pods(workload)
         events = self.events(workload, shown)
         # An owner that cannot create its pod is known only from its events.
         refused = [rendering.about(e) for e in events if e.get("reason") == "FailedCreate"]
@@ -78,7 +84,8 @@ class _Collection:
         for pod in shown:
             self.files.pod(pod, self.scope.allows_logs)
         for (resource, name), owner in workload.owners.items():
-            self.files.owner(resource, namespace, name, owner, has_pods=bool(shown) and not refused)
+            if resource != resources.REPLICA_SETS or not owners_of(owner):  # Or its owner tells.
+                self.files.owner(resource, name, owner, bool(shown), bool(refused))
         quotas = self.api.list(Request(resources.QUOTAS, namespace), dict)
         if quotas.items:
             self.files.objects(resources.QUOTAS, namespace, quotas, trimming.QUOTA)
@@ -110,7 +117,8 @@ class _Collection:
         if not self.scope.has_nodes:
             return []
         waiting = [pod for pod in shown if pod.is_unplaced]
-        is_everywhere = not self.focus.node and not (self.is_named and (hosts or waiting))
+        is_everywhere = self.is_broad and not self.focus.node
+        is_everywhere &= not (self.is_named and (hosts or waiting))
         agreed = nodes.read(self.api, None if waiting or is_everywhere else hosts)
         for name in sorted(hosts - self.api.gate.nodes)[:MAX_PODS_IN_FULL]:
             self.files.harvest.miss(f"nodes {name}", "outside the agreement")
@@ -123,11 +131,13 @@ class _Collection:
         if waiting and any(node.plugins is None for node in chosen):
             known = {each.namespace: each for each in found}
             each = (known.get(name) or Workload(name) for name in self.scope.namespaces)
-            pods = [pod for workload in each for pod in workloads.all_pods(self.api, workload).items]
+            pods = [
+                pod for workload in each for pod in workloads.all_pods(self.api, workload).items
+            ]
             nodes.count_at_least(chosen, pods)
         self.files.nodes(chosen, in_full)
         self.node_events(in_full)
-        self.classes(in_full, has_claims=any(_claims(pod) for pod in shown))
+        self.classes(chosen, has_claims=any(_claims(pod) for pod in shown))
         return chosen
 
     def node_events(self, shown: list[Node]) -> None:
@@ -144,10 +154,13 @@ class _Collection:
         for resource in resources.CLASSES if uses_claims else (resources.RUNTIME_CLASSES,):
             if (listed := self.api.list(Request(resource), dict)).is_whole:
                 self.files.objects(resource, "", listed, trimming.CLASS)
-        if uses_claims and shown:
+        if uses_claims and 0 < len(shown) <= nodes.MAX_COUNTED:
             selectors = ({"fieldSelector": f"spec.nodeName={node.name}"} for node in shown)
             self.files.slices(
-                [self.api.list(Request(resources.RESOURCE_SLICES, "", "", s), dict) for s in selectors]
+                [
+                    self.api.list(Request(resources.RESOURCE_SLICES, "", "", s), dict)
+                    for s in selectors
+                ]
             )
 
     def operands(self, hosts: set[str] | None) -> None:
@@ -161,10 +174,12 @@ class _Collection:
                 for pod in listed.items
                 if is_operand(pod.name) and (hosts is None or not pod.node or pod.node in hosts)
             ]
-            if listed.items or listed.is_whole:
-                self.files.pods(Workload(namespace, is_whole=listed.is_whole), pods, len(listed.items))
+            others = len(listed.items) - len(pods)
+            self.files.pods(Workload(namespace, pods, others=others, is_whole=listed.is_whole))
             sets = self.api.list(Request(resources.DAEMON_SETS, namespace), dict).items
-            self.files.daemon_sets(namespace, [s for s in sets if is_operand(s["metadata"]["name"])])
+            self.files.daemon_sets(
+                namespace, [s for s in sets if is_operand(s["metadata"]["name"])]
+            )
             telling = [pod for pod in pods if pod.is_troubled or is_plugin(pod.name)]
             self.operand_details(namespace, most_telling(telling, MAX_OPERANDS_IN_FULL))
 

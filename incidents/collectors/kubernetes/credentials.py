@@ -78,11 +78,13 @@ def from_upload(text: str, context: str = "") -> Cluster:
             "cannot use a plugin or a path: ask the operator to put that kubeconfig on disk."
         )
     authority = _decoded(cluster, "certificate-authority-data")
-    return Cluster(name, _server(cluster), authority, _server_name(cluster), token, certificate, key)
+    return Cluster(
+        name, _server(cluster), authority, _server_name(cluster), token, certificate, key
+    )
 
 
 def from_disk(paths: str, context: str = "") -> Cluster:
-    """`paths` is a list, as in KUBECONFIG. Nothing is run yet, so the identity can be shown first."""
+    """`paths` is a list, as in KUBECONFIG. No plugin runs yet, so the identity comes first."""
     files = [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
     if not (present := [path for path in files if path.is_file()]):
         raise Invalid(f"There is no kubeconfig at {paths}.")

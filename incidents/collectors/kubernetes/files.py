@@ -42,10 +42,10 @@ class Files:
             self.harvest.files[name] = text if name.endswith(".log") else heading + text
         return self.harvest
 
-    def pods(self, workload: Workload, shown: list[Pod], listed: int) -> None:
-        if listed or workload.is_whole:
+    def pods(self, workload: Workload) -> None:
+        if (listed := len(workload.pods) + workload.others) or workload.is_whole:
             command = f"kubectl get pods -n {workload.namespace}{workload.options} -o wide"
-            table = rendering.pod_table(shown, listed, workload.is_whole, self.now)
+            table = rendering.pod_table(workload.pods, listed, workload.is_whole, self.now)
             self._add(workload.namespace, section(command, table))
 
     def pod(self, pod: Pod, allows_logs: bool) -> None:
@@ -57,12 +57,18 @@ class Files:
             self._add(pod.namespace, section(command, text, ["describe-pod", "pod-manifest"]))
 
     def owner(
-        self, resource: Resource, namespace: str, name: str, found: Object, has_pods: bool
+        self, resource: Resource, name: str, found: Object, has_pods: bool, is_refused: bool
     ) -> None:
-        """Its template is left out where a pod shows the same, after admission has changed it."""
-        self.secrets |= trimming.secrets_of(found["spec"].get("template", {}).get("spec", {}))
-        spec = {k: v for k, v in found["spec"].items() if not has_pods or "emplate" not in k}
-        self.object(resource, namespace, name, found | {"spec": spec}, trimming.OWNER)
+        """Without what is already shown: the template by a pod, and a refusal by its event."""
+        spec, status = found["spec"], found.get("status", {})
+        self.secrets |= trimming.secrets_of(spec.get("template", {}).get("spec", {}))
+        if has_pods and not is_refused:
+            spec = {k: v for k, v in spec.items() if k not in ("template", "jobTemplate")}
+        if is_refused:
+            others = [c for c in status.get("conditions", ()) if c.get("reason") != "FailedCreate"]
+            status = status | {"conditions": others}
+        shown = found | {"spec": spec, "status": status}
+        self.object(resource, found["metadata"]["namespace"], name, shown, trimming.OWNER)
 
     def object(
         self, resource: Resource, namespace: str, name: str, found: Object, shape: Shape
@@ -70,7 +76,9 @@ class Files:
         command = f"kubectl get {resource.kind.lower()} -n {namespace} {name} -o yaml"
         self._add(namespace, section(command, rendering.manifest(resource, found, shape)))
 
-    def objects(self, resource: Resource, namespace: str, listed: Listed[Object], shape: Shape) -> None:
+    def objects(
+        self, resource: Resource, namespace: str, listed: Listed[Object], shape: Shape
+    ) -> None:
         command = f"kubectl get {resource.plural}{namespace and f' -n {namespace}'} -o yaml"
         text = rendering.manifests(resource, listed.items, shape, listed.is_whole)
         answers = ["resource-slices"] if resource == resources.RESOURCE_SLICES else []
@@ -103,7 +111,10 @@ class Files:
 
     def logs(self, api: Api, pod: Pod) -> None:
         status = (pod.manifest or {}).get("status", {})
-        containers = [*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())]
+        containers = [
+            *status.get("containerStatuses", ()),
+            *status.get("initContainerStatuses", ()),
+        ]
         # A container that is not ready is the likeliest to have said why.
         for each in sorted(containers, key=lambda c: bool(c.get("ready")))[:MAX_LOGGED_CONTAINERS]:
             if each.get("state", {}).keys() & {"running", "terminated"}:
@@ -112,7 +123,9 @@ class Files:
                 self._log(api, pod, each["name"], is_previous=True)
 
     def _log(self, api: Api, pod: Pod, container: str, is_previous: bool) -> None:
-        name = f"kubernetes/logs/{pod.namespace}.{pod.name}.{container}{'.previous' * is_previous}.log"
+        name = (
+            f"kubernetes/logs/{pod.namespace}.{pod.name}.{container}{'.previous' * is_previous}.log"
+        )
         if name in self.harvest.files or pod.node in self._silent:
             return
         parameters = {"container": container, "timestamps": "true"}

@@ -94,7 +94,10 @@ def preview(scope: Scope, focus: Focus) -> list[str]:
 
 
 def _node_preview(scope: Scope) -> list[str]:
-    agreed = [*scope.nodes, *filter(None, [scope.node_selector and f"matching {scope.node_selector}"])]
+    agreed = [
+        *scope.nodes,
+        *filter(None, [scope.node_selector and f"matching {scope.node_selector}"]),
+    ]
     lines = [
         f"Of the nodes {', '.join(agreed)}: read those where the pods run or could run.",
         "List the runtime classes. If a pod has a resource claim, list the device classes and "

@@ -78,7 +78,9 @@ class Pod:
 
 
 def owners_of(manifest: Object) -> list[tuple[str, str]]:
-    return [(each["kind"], each["name"]) for each in manifest["metadata"].get("ownerReferences", ())]
+    return [
+        (each["kind"], each["name"]) for each in manifest["metadata"].get("ownerReferences", ())
+    ]
 
 
 def gpus_held(pods: Iterable[Pod]) -> dict[str, Counter[str]]:
@@ -93,7 +95,9 @@ def gpus_held(pods: Iterable[Pod]) -> dict[str, Counter[str]]:
 def most_telling(pods: list[Pod], most: int) -> list[Pod]:
     """Troubled pods first, GPU pods before others, and one of each kind before a second of any."""
     ranked = sorted(pods, key=lambda p: (not p.is_troubled, not p.gpus, p.namespace, p.name))
-    kinds = ((pod, (pod.namespace, *pod.owners[:1], pod.status, pod.restarts > 0)) for pod in ranked)
+    kinds = (
+        (pod, (pod.namespace, *pod.owners[:1], pod.status, pod.restarts > 0)) for pod in ranked
+    )
     return one_of_each(kinds, most)
 
 

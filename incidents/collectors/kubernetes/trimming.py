@@ -50,7 +50,9 @@ def kept(value: Any, shape: Shape) -> Any:
         return value
     if isinstance(value, list):
         return [kept(item, shape) for item in value]
-    return {key: kept(value[key], part) for key, part in shape.items() if value.get(key) is not None}
+    return {
+        key: kept(value[key], part) for key, part in shape.items() if value.get(key) is not None
+    }
 
 
 def _fields(names: str, **shaped: Shape) -> dict[str, Shape]:
@@ -139,7 +141,9 @@ CLAIM = _fields(
     status={"allocation": {"devices": {"results": _fields("request driver pool device")}}},
 )
 CLASS = _fields("handler", metadata=_fields("name"))
-SLICE = _fields("", metadata=_fields("name"), spec=_fields("driver nodeName", devices={"name": True}))
+SLICE = _fields(
+    "", metadata=_fields("name"), spec=_fields("driver nodeName", devices={"name": True})
+)
 
 
 def pod_shape(allows_logs: bool) -> Shape:

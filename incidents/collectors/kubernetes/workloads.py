@@ -1,10 +1,12 @@
 """Finds the pods in question, and their owners, in the agreed namespaces."""
 
 from dataclasses import dataclass, field
+from itertools import count
 
 from incidents.collectors.kubernetes import resources
 from incidents.collectors.kubernetes.api import Api, Listed, Object
 from incidents.collectors.kubernetes.gate import Request
+from incidents.collectors.kubernetes.parts import MAX_PODS_IN_FULL
 from incidents.collectors.kubernetes.pods import Pod, most_telling, owners_of
 from incidents.collectors.kubernetes.resources import Resource
 from incidents.collectors.scope import Focus
@@ -25,6 +27,8 @@ class Workload:
     listed: Listed[Pod] | None = None
     # The kubectl options that would list `pods`.
     options: str = ""
+    # How many more that command would list.
+    others: int = 0
     is_whole: bool = False
 
 
@@ -36,10 +40,17 @@ def find(api: Api, namespace: str, focus: Focus) -> Workload:
         return _of_owner(api, namespace, *focus.owner.split("/"))
     if focus.node:
         selector = f"spec.nodeName={focus.node}"
-        listed = api.list(Request(resources.PODS, namespace, "", {"fieldSelector": selector}), Pod.of)
+        listed = api.list(
+            Request(resources.PODS, namespace, "", {"fieldSelector": selector}), Pod.of
+        )
         options = f" --field-selector {selector}"
         return Workload(namespace, listed.items, options=options, is_whole=listed.is_whole)
-    listed = api.list(Request(resources.PODS, namespace), Pod.in_brief)
+    position = count()
+
+    def keep(manifest: Object) -> Pod:
+        return Pod.of(manifest) if next(position) < MAX_PODS_IN_FULL else Pod.in_brief(manifest)
+
+    listed = api.list(Request(resources.PODS, namespace), keep)
     return Workload(namespace, listed.items, listed=listed, is_whole=listed.is_whole)
 
 
@@ -62,12 +73,12 @@ def add_owners(api: Api, workload: Workload, wanted: list[tuple[str, str]]) -> N
                 queue += owners_of(found)
 
 
-def shown_in_full(workloads: list[Workload], focus: Focus, most: int) -> list[Pod]:
-    """Of a whole namespace or node, only what is troubled or holds a GPU on that node."""
-    pods = [pod for workload in workloads for pod in workload.pods if pod.manifest]
-    if not focus.pod and not focus.owner:
-        pods = [pod for pod in pods if pod.is_troubled or (pod.gpus and not pod.is_finished)]
-    return most_telling(pods, most)
+def shown_in_full(workloads: list[Workload], focus: Focus) -> list[Pod]:
+    """Among many pods that nobody named, only the troubled ones and a node's GPU users."""
+    pods = [pod for workload in workloads for pod in workload.pods]
+    if not focus.pod and not focus.owner and len(pods) > MAX_PODS_IN_FULL:
+        pods = [p for p in pods if p.is_troubled or (focus.node and p.gpus and not p.is_finished)]
+    return most_telling([pod for pod in pods if pod.manifest], MAX_PODS_IN_FULL)
 
 
 def _of_owner(api: Api, namespace: str, kind: str, name: str) -> Workload:
@@ -75,7 +86,9 @@ def _of_owner(api: Api, namespace: str, kind: str, name: str) -> Workload:
     add_owners(api, workload, [(kind, name)])
     owner = workload.owners.get((resource, name)) if resource else None
     if owner and (selector := _selector(owner["spec"].get("selector", {}))):
-        listed = api.list(Request(resources.PODS, namespace, "", {"labelSelector": selector}), Pod.of)
+        listed = api.list(
+            Request(resources.PODS, namespace, "", {"labelSelector": selector}), Pod.of
+        )
         workload.pods, workload.is_whole = listed.items, listed.is_whole
         workload.options = f" -l '{selector}'"
         return workload
@@ -91,7 +104,7 @@ def _of_owner(api: Api, namespace: str, kind: str, name: str) -> Workload:
 
     members = api.list(Request(resources.PODS, namespace), brief)
     workload.pods = [pod for pod in members.items if pod]
-    workload.options, workload.is_whole = f" -l 'owned-by={name}'", members.is_whole
+    workload.others, workload.is_whole = len(members.items) - len(workload.pods), members.is_whole
     return workload
 
 

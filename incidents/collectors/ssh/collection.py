@@ -4,7 +4,7 @@ import re
 import shlex
 from datetime import UTC, datetime, timedelta
 
-from diagnosis.checks import host, slurm
+from diagnosis.checks import containers, host, slurm
 from diagnosis.checks.check import Check, RunsOn
 from diagnosis.facts.slurm import host_list
 from incidents.collectors import catalogue
@@ -65,7 +65,7 @@ def collect(login: Login, place: RunsOn, scope: Scope, focus: Focus, ledger: Led
         for check in checks_for(place, focus):
             if check == host.KERNEL_LOG:
                 shell.kernel_log()
-            else:
+            elif check != containers.TOOLKIT or not shell.absent >= set(catalogue.ENGINES):
                 shell.run(check)
     shell.text.append(f"{shell.prompt} exit\n")
     file = f"hosts/{name}.txt" if place == RunsOn.HOST else f"slurm/{name}.txt"
@@ -85,6 +85,7 @@ class _Shell:
         self.harvest = Harvest()
         self.text = [f"# Read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
         self.has_hung = False
+        self.absent: set[Check] = set()
 
     def kernel_log(self) -> None:
         if self.run(host.KERNEL_LOG, is_optional=True) is None:
@@ -111,9 +112,13 @@ class _Shell:
         output = ran.output.decode(errors="replace").rstrip()
         self.ledger.end(outcome := _outcome(check, ran, output))
         self._write(command, output, outcome, seconds)
+        if outcome.result == Result.ABSENT:
+            self.absent.add(check)
         if outcome.is_missing and not is_optional:
             self.harvest.miss(what, outcome.detail)
-        if check == slurm.JOB and (found := re.search(r"^\s*NodeList=(\w\S*)", output, re.MULTILINE)):
+        if check == slurm.JOB and (
+            found := re.search(r"^\s*NodeList=(\w\S*)", output, re.MULTILINE)
+        ):
             self.harvest.nodes = host_list(found[1])
         return None if outcome.is_missing else output
 
@@ -142,11 +147,14 @@ def _outcome(check: Check, ran: Ran, output: str) -> Outcome:
         return Outcome(Result.TIMED_OUT, f"no end in {catalogue.seconds_for(check)} s", size)
     if ran.status is None:
         return Outcome(Result.FAILED, "the connection broke", size)
+    absent = _NOT_INSTALLED.search(output) if size < _REFUSAL_BYTES else None
+    if absent and check.reader != host.KERNEL_LOG.reader:
+        return Outcome(Result.ABSENT, f"{absent[1]} is not installed", size)
+    if absent:
+        return Outcome(Result.FAILED, f"{absent[1]} is not installed", size)
     if size < _REFUSAL_BYTES and _REFUSED.search(output):
         return Outcome(Result.DENIED, "not permitted", size)
     # Without the right group, journalctl shows nothing and does not fail.
     if check in (host.KERNEL_JOURNAL, host.PREVIOUS_BOOT) and "kernel: " not in output:
         return Outcome(Result.FAILED, "the journal shows no such lines to this user", size)
-    if size < _REFUSAL_BYTES and (absent := _NOT_INSTALLED.search(output)):
-        return Outcome(Result.ABSENT, f"{absent[1]} is not installed", size)
     return Outcome(Result.READ, f"exit status {ran.status}" if ran.status else "", size)

@@ -101,7 +101,9 @@ class Session:
         try:
             return self._finish(connected(), CONNECT_SECONDS)
         except asyncssh.HostKeyNotVerifiable:
-            raise IdentityChanged(f"The host key of {address.host} is not a confirmed one.") from None
+            raise IdentityChanged(
+                f"The host key of {address.host} is not a confirmed one."
+            ) from None
         except asyncssh.KeyExchangeFailed as error:
             # Only the confirmed key's type is offered, so a key of another type ends here.
             kind = IdentityChanged if "host key" in error.reason else Stopped
@@ -140,7 +142,7 @@ def connect(login: Login, node: str, ledger: Ledger) -> Iterator[Session]:
 
 
 def scan(login: Login) -> str:
-    """The known_hosts lines that the jump host and the host present now, for a person to confirm."""
+    """The keys that the jump host and the host present now, for a person to confirm."""
     known = ""
     with _session(login, ListedReads()) as session:
         if login.jump:

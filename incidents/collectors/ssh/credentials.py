@@ -94,7 +94,9 @@ def _described(known_hosts: str) -> list[str]:
             key = asyncssh.import_public_key(text)
             asyncssh.import_known_hosts(line)
         except ValueError:
-            raise Invalid(f"Entry {number} is neither a known_hosts line nor a public key.") from None
+            raise Invalid(
+                f"Entry {number} is neither a known_hosts line nor a public key."
+            ) from None
         name = "(hashed name)" if hosts.startswith("|") else hosts[:80]
         described.append(f"{marker} {name} {key.get_algorithm()} {key.get_fingerprint()}".strip())
     return described

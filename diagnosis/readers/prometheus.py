@@ -1,0 +1,113 @@
+"""The series of a Prometheus range query, in compact JSON.
+
+{"metric":{"__name__":"DCGM_FI_DEV_XID_ERRORS","gpu":"0"},"values":[[1767225600,"0"], ...]}
+"""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from diagnosis.facts.base import Fact
+from diagnosis.facts.gpu import Xid
+from diagnosis.facts.kubernetes import ContainerExit
+from diagnosis.facts.moment import Clock, Moment
+from diagnosis.facts.subject import bus_address
+from diagnosis.intake.lines import Line
+from diagnosis.intake.sections import Section
+from diagnosis.readers.host.dcgm_exporter import Sample, gpu_key, gpu_states, host_of
+from diagnosis.readers.registry import reader
+
+_START = r'\{"metric": ?\{'
+_LAST_SECOND = 4e9
+_HIGHEST_XID = 1000
+
+
+@dataclass(frozen=True)
+class _Series:
+    labels: dict[str, str]
+    points: list[tuple[float, float]]
+    line: Line
+
+    @property
+    def name(self) -> str:
+        return self.labels.get("__name__", "")
+
+    @property
+    def container(self) -> tuple[str | None, ...]:
+        return tuple(
+            self.labels.get(f"exported_{name}") or self.labels.get(name)
+            for name in ("namespace", "pod", "container")
+        )
+
+
+@reader("prometheus-range", anchor=_START, is_log=True)
+def read(section: Section) -> Iterator[Fact]:
+    series = sorted(_series(section), key=lambda each: each.points[-1][0])
+    latest = (Sample(s.name, s.labels, s.points[-1][1], s.line) for s in series)
+    yield from gpu_states(section, latest)
+    yield from _xids(section, series)
+    yield from _exits(section, series)
+
+
+def _series(section: Section) -> Iterator[_Series]:
+    decoder = json.JSONDecoder()
+    for line in section.filled:
+        for start in re.finditer(_START, line.text):
+            try:
+                found, _ = decoder.raw_decode(line.text, start.start())
+                labels = {name: str(value) for name, value in found["metric"].items()}
+                points = [(float(at), float(value)) for at, value in found["values"]]
+            except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+                continue
+            if points := [(t, v) for t, v in points if 0 < t < _LAST_SECOND and math.isfinite(v)]:
+                yield _Series(labels, points, line)
+
+
+def _xids(section: Section, series: list[_Series]) -> Iterator[Fact]:
+    """The gauge keeps its last code for ever, so only a change inside the window is an event."""
+    # The exporter puts the code in a label too, so each new code starts a series.
+    watched_since: dict[tuple[str, str], float] = defaultdict(lambda: math.inf)
+    for each in series:
+        key = gpu_key(each.labels)
+        watched_since[key] = min(watched_since[key], each.points[0][0])
+    gauges = [each for each in series if each.name.startswith("DCGM_FI_DEV_XID_ERROR")]
+    seen: set[tuple[tuple[str, str], float]] = set()
+    for each in sorted(gauges, key=lambda gauge: gauge.points[0][0]):
+        key, labels = gpu_key(each.labels), each.labels
+        for at, code in each.points:
+            if (key, code) not in seen and at > watched_since[key] and 0 < code < _HIGHEST_XID:
+                bus = labels.get("pci_bus_id")
+                origin = section.at(
+                    each.line,
+                    host=host_of(labels),
+                    uuid=labels.get("UUID"),
+                    bus_id=bus_address(bus) if bus else None,
+                )
+                xid = Xid(code=int(code), detail="", is_from_gauge=True, **origin)
+                yield replace(xid, when=Moment(at, Clock.ZONED))
+            seen.add((key, code))
+
+
+def _exits(section: Section, series: list[_Series]) -> Iterator[Fact]:
+    """A container's last reason may be months old, so it counts only beside a restart."""
+    restarts = {
+        each.container: after[0]
+        for each in series
+        if each.name == "kube_pod_container_status_restarts_total"
+        for before, after in pairwise(each.points)
+        if after[1] > before[1]
+    }
+    for each in series:
+        if each.name.endswith("_last_terminated_reason") and each.container in restarts:
+            at, value = each.points[-1]
+            if value == 1 and at >= restarts[each.container]:
+                origin = section.at(each.line, namespace=each.container[0], pod=each.container[1])
+                origin["remote"], origin["when"] = (
+                    True,
+                    Moment(restarts[each.container], Clock.ZONED),
+                )
+                yield ContainerExit(reason=each.labels.get("reason"), code=None, **origin)
