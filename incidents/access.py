@@ -4,7 +4,18 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
-from incidents.models import Evidence, Incident, RedactionPattern, Role, Row, Team, User
+from incidents.models import (
+    Agreement,
+    Collection,
+    Evidence,
+    Incident,
+    RedactionPattern,
+    Role,
+    Row,
+    Target,
+    Team,
+    User,
+)
 
 
 def teams_of(user: User, role: Role = Role.VIEWER) -> QuerySet[Team]:
@@ -49,6 +60,27 @@ def access_row(user: User, row_id: int, role: Role = Role.VIEWER) -> Row:
 def access_evidence(user: User, evidence_id: int) -> Evidence:
     visible = Evidence.objects.admitted().filter(incident__team__in=teams_of(user))
     return get_object_or_404(visible.select_related("incident__team", "added_by"), pk=evidence_id)
+
+
+def access_target(user: User, target_id: int, role: Role = Role.VIEWER) -> Target:
+    targets = Target.objects.filter(team__in=teams_of(user)).select_related("team")
+    target = get_object_or_404(targets, pk=target_id)
+    _require(user, target.team, role)
+    return target
+
+
+def access_agreement(user: User, agreement_id: int, role: Role = Role.VIEWER) -> Agreement:
+    agreements = Agreement.objects.filter(target__team__in=teams_of(user))
+    agreement = get_object_or_404(agreements.select_related("target__team"), pk=agreement_id)
+    _require(user, agreement.target.team, role)
+    return agreement
+
+
+def access_collection(user: User, collection_id: int, role: Role = Role.VIEWER) -> Collection:
+    collections = Collection.objects.filter(job__incident__team__in=teams_of(user)).described()
+    collection = get_object_or_404(collections, pk=collection_id)
+    _require(user, collection.job.incident.team, role)
+    return collection
 
 
 def may_purge(user: User, evidence: Evidence) -> bool:

@@ -26,13 +26,23 @@ def record(incident: Incident, kind: Event.Kind, actor: User | None, **data: Any
     record_many(incident, kind, actor, [data])
 
 
+def remark(incident: Incident, kind: Event.Kind, actor: User | None, **data: Any) -> None:
+    """For what changes neither the evidence nor the table, and so leaves the revision alone."""
+    _append(incident, kind, actor, [data])
+
+
 def record_many(
     incident: Incident, kind: Event.Kind, actor: User | None, data: Sequence[dict[str, Any]]
 ) -> None:
     """Append one event for each of `data`, as one new revision, and save the locked incident."""
-    if not data:
-        return
-    incident.revision += 1
+    if data:
+        incident.revision += 1
+        _append(incident, kind, actor, data)
+
+
+def _append(
+    incident: Incident, kind: Event.Kind, actor: User | None, data: Sequence[dict[str, Any]]
+) -> None:
     incident.updated_at = timezone.now()
     payloads = [EventPayload(salt=secrets.token_hex(16), data=item) for item in data]
     for payload in payloads:

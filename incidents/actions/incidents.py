@@ -1,15 +1,17 @@
-"""Opens, describes, closes and reopens incidents."""
+"""Opens, collects into, describes, closes and reopens incidents."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
 
+from incidents.actions import collections
 from incidents.actions.evidence import Submission, receive
 from incidents.actions.history import lock, lock_unfinished, record
 from incidents.actions.jobs import request_diagnosis, start
 from incidents.actions.refusals import Conflict, Refused
-from incidents.models import Event, Incident, Team, User
+from incidents.collectors.scope import Focus
+from incidents.models import Collection, Event, Incident, Team, User
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,27 @@ def open_incident(
             job = request_diagnosis(incident, actor)
     start(job)
     return incident
+
+
+def open_by_collecting(team: Team, *, actor: User, focus: Focus, chosen: list[int]) -> Incident:
+    with transaction.atomic():
+        incident = Incident.objects.create(team=team, opened_by=actor)
+        details = Details(window_start=focus.window_start, window_end=focus.window_end)
+        _set_details(incident, details, Event.Kind.OPENED, actor)
+        jobs = collections.queue(incident, actor=actor, focus=focus, chosen=chosen)
+    start(*jobs)
+    return incident
+
+
+def collect_into(incident: Incident, *, actor: User, focus: Focus, chosen: list[int]) -> Incident:
+    with transaction.atomic():
+        jobs = collections.queue(incident, actor=actor, focus=focus, chosen=chosen)
+    start(*jobs)
+    return incident
+
+
+def collect_again(collection: Collection, *, actor: User) -> None:
+    start(*collections.queue_again(collection, actor=actor))
 
 
 def change_details(incident: Incident, *, actor: User, details: Details, revision: int) -> None:

@@ -7,6 +7,7 @@ from django.db import transaction
 from kombu.exceptions import OperationalError
 from sqlalchemy.exc import SQLAlchemyError
 
+from incidents.actions.collecting import collect, give_up
 from incidents.actions.crashes import log_crash
 from incidents.actions.diagnosing import diagnose, is_quick_to_diagnose
 from incidents.actions.history import lock, lock_unfinished, record
@@ -33,12 +34,13 @@ def diagnose_again(incident: Incident, *, actor: User) -> None:
     start(job)
 
 
-def start(job: Job) -> None:
+def start(*jobs: Job) -> None:
     """Do quick work here, so that the answer comes with the response; leave the rest."""
-    if job.kind == Job.Kind.DIAGNOSE and is_quick_to_diagnose(job.incident):
-        run(job.pk)
-    else:
-        wake_worker(job.pk)
+    for job in jobs:
+        if job.kind == Job.Kind.DIAGNOSE and is_quick_to_diagnose(job.incident):
+            run(job.pk)
+        else:
+            wake_worker(job.pk)
 
 
 def wake_worker(job_id: int) -> None:
@@ -71,6 +73,9 @@ def _attempt(lease: Lease) -> None:
     try:
         if lease.job.kind == Job.Kind.READ_UPLOADS:
             run(read_uploads(lease).pk)
+        elif lease.job.kind == Job.Kind.COLLECT:
+            for job in collect(lease):
+                (run if job.kind == Job.Kind.DIAGNOSE else wake_worker)(job.pk)
         else:
             diagnose(lease)
     except LeaseLost:
@@ -86,6 +91,8 @@ def _attempt(lease: Lease) -> None:
 @transaction.atomic
 def _fail(lease: Lease) -> None:
     job = lease.job
+    if job.kind == Job.Kind.COLLECT:
+        return give_up(lease, "It failed three times. The server's log has the error.")
     lock(job.incident)
     lease.finish(Job.State.FAILED)
     files = [upload.name for upload in job.uploads.all()]

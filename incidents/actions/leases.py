@@ -13,7 +13,7 @@ RENEW_EVERY_SECONDS = 0.5
 
 
 class LeaseLost(Exception):
-    """Another worker has taken the job over."""
+    """Another worker has taken the job over, or a person has cancelled it."""
 
 
 def claimable_jobs() -> QuerySet[Job]:
@@ -48,6 +48,12 @@ class Lease:
             self._update(lease_expires_at=timezone.now() + LEASE, percent_done=percent_done)
             self._renewed_at = time.monotonic()
 
+    def check(self) -> None:
+        """For a step that must not begin once the job has been cancelled."""
+        self.renew()
+        if not self._held().exists():
+            raise LeaseLost
+
     def release(self) -> None:
         self._update(state=Job.State.QUEUED, lease_expires_at=None)
 
@@ -56,6 +62,8 @@ class Lease:
         self._update(state=state, lease_expires_at=None, finished_at=timezone.now())
 
     def _update(self, **fields: object) -> None:
-        held = Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=Job.State.RUNNING)
-        if not held.update(**fields):
+        if not self._held().update(**fields):
             raise LeaseLost
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=Job.State.RUNNING)

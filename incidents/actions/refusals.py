@@ -1,3 +1,10 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from incidents.collectors.reading import Stopped
+from incidents.collectors.scope import Invalid
+
+
 class Refused(Exception):
     """Nothing was changed. Each reason is a sentence for the user."""
 
@@ -13,3 +20,12 @@ class Conflict(Refused):
         super().__init__(f"{who} changed this while you were editing.")
         self.theirs = theirs
         self.revision = revision
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """A collector's complaint about a name, a credential or a server becomes a refusal."""
+    try:
+        yield
+    except (Invalid, Stopped) as error:
+        raise Refused(str(error)) from None

@@ -68,7 +68,7 @@ class Batch:
     def _store_chunks(self, evidence: Evidence, document: Document) -> Iterator[bytes]:
         for text in document.chunks():
             self.on_text(len(text))
-            if SYNTHETIC_MARKER.encode() in text:
+            if evidence.origin != Origin.COLLECTED and SYNTHETIC_MARKER.encode() in text:
                 evidence.origin = Origin.SYNTHETIC
             chunks = []
             for piece in _whole_lines(text):
@@ -85,6 +85,11 @@ class Batch:
                 )
             Chunk.objects.bulk_create(chunks)
             yield text
+
+
+def drop_staged(job: Job) -> None:
+    """What an earlier attempt left behind."""
+    job.evidence.filter(state=Evidence.State.STAGED).delete()
 
 
 def keep_contents(evidence: Evidence, contents: Contents) -> None:

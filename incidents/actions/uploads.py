@@ -5,14 +5,14 @@ from django.db import transaction
 from incidents.actions.admitting import admit
 from incidents.actions.history import lock
 from incidents.actions.leases import Lease
-from incidents.actions.staging import Batch
-from incidents.models import Evidence, Job, Origin, Upload
+from incidents.actions.staging import Batch, drop_staged
+from incidents.models import Job, Origin, Upload
 
 
 def read_uploads(lease: Lease) -> Job:
     """Return the diagnosis job that follows. Safe to repeat after a crash at any point."""
     job = lease.job
-    _drop_staged(job)
+    drop_staged(job)
     uploads = list(job.uploads.all())
     total = sum(upload.size for upload in uploads) or 1
     finished = 0
@@ -36,11 +36,7 @@ def read_uploads(lease: Lease) -> Job:
 
 def discard_uploads(job: Job) -> None:
     """Remove what a finished or failed job no longer needs."""
-    _drop_staged(job)
+    drop_staged(job)
     for upload in Upload.objects.filter(job=job):
         transaction.on_commit(upload.spooled.delete)
         upload.delete()
-
-
-def _drop_staged(job: Job) -> None:
-    job.evidence.filter(state=Evidence.State.STAGED).delete()

@@ -75,7 +75,7 @@ def queries(scope: Scope, focus: Focus, hosts: tuple[str, ...] = ()) -> dict[str
     """By the name of the file that each fills. `hosts` are where the subject was found to run."""
     is_named = bool(focus.pod or focus.owner or focus.node or focus.slurm_job)
     wanted = (*hosts, focus.node) if is_named else scope.nodes
-    nodes = _any_of([node for node in dict.fromkeys(wanted) if node in scope.nodes][:MAX_NODES])
+    nodes = _any_of([*dict.fromkeys(filter(None, map(scope.node_called, wanted)))][:MAX_NODES])
     namespaces = _any_of([n for n in scope.namespaces if focus.namespace in ("", n)])
     if is_named and not (focus.pod or focus.owner):
         namespaces = ""

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from diagnosis.facts.subject import host_name
+
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _KEY = r"(?:[a-z0-9][a-z0-9.-]{0,252}/)?[A-Za-z0-9][\w.-]{0,62}"
 _VALUE = r"[\w.-]{0,63}"
@@ -56,6 +58,11 @@ class Scope:
     @property
     def has_nodes(self) -> bool:
         return bool(self.nodes or self.node_selector)
+
+    def node_called(self, name: str) -> str | None:
+        """The agreed node that `name` means. Evidence often leaves out the domain."""
+        alike = (node for node in self.nodes if name and host_name(node) == host_name(name))
+        return name if name in self.nodes else next(alike, None)
 
 
 @dataclass(frozen=True)

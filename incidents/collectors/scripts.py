@@ -17,7 +17,7 @@ def host_script() -> str:
         return quoted(command).replace("sudo ", "${sudo}").replace("{job}", "$job")
 
     checks = [check for check in runnable(RunsOn.HOST) if check not in catalogue.ON_DEMAND]
-    with_engine = '[ -n "$(command -v docker || command -v crictl)" ] && '
+    with_engine = '[ -n "$engine" ] && '
     with_job = '[ -n "$job" ] && '
     slurm = (
         f"  {with_job * catalogue.needs_job(check)}run {word(check.command)}"

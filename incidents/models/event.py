@@ -45,6 +45,9 @@ class Event(models.Model):
         CELL_EDITED = "cell-edited", "edited a cell"
         ROW_ASSIGNED = "row-assigned", "assigned a row"
         ROW_DECIDED = "row-decided", "decided a row"
+        COLLECTION_STARTED = "collection-started", "started a collection"
+        COLLECTION_STOPPED = "collection-stopped", "stopped a collection"
+        CHECK_REQUESTED = "check-requested", "cannot run a check"
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="events", db_index=False)
     sequence = models.PositiveIntegerField()

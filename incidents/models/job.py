@@ -17,12 +17,14 @@ class Job(models.Model):
     class Kind(models.TextChoices):
         READ_UPLOADS = "read-uploads", "Reading"
         DIAGNOSE = "diagnose", "Diagnosing"
+        COLLECT = "collect", "Collecting"
 
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
         DONE = "done"
         FAILED = "failed"
+        CANCELLED = "cancelled"
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=30, choices=Kind)

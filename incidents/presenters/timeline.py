@@ -1,4 +1,4 @@
-"""The history with one entry per revision, so that a bundle's files take one line."""
+"""The history with one entry per action, so that a bundle's files take one line."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Entry:
 
 def timeline(incident: Incident, limit: int | None) -> list[Entry]:
     """Newest first."""
-    revisions = incident.events.values("revision").annotate(first=Min("pk"), size=Count("pk"))
-    sizes = {each["first"]: each["size"] for each in revisions.order_by("-revision")[:limit]}
+    actions = incident.events.values("at", "kind").annotate(first=Min("pk"), size=Count("pk"))
+    sizes = {each["first"]: each["size"] for each in actions.order_by("-first")[:limit]}
     events = incident.events.filter(pk__in=sizes).select_related("payload").order_by("-sequence")
     return [Entry(event, sizes[event.pk] - 1) for event in events]

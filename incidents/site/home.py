@@ -14,8 +14,8 @@ def open_home() -> Path:
     return home
 
 
-def secret_key(home: Path) -> str:
-    path = home / "secret-key"
+def secret_key(home: Path, name: str = "secret-key") -> str:
+    path = home / name
     if not path.exists():
         # Linking a finished file lets processes that start together agree on one key.
         with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):

@@ -10,12 +10,25 @@ from django.core.exceptions import ImproperlyConfigured
 
 from incidents.site.home import open_home, private_file, secret_key
 
+
+def _listed(variable: str) -> list[str]:
+    return [part.strip() for part in os.environ.get(variable, "").split(",") if part.strip()]
+
+
 SIXLAYER_HOME = open_home()
 SIXLAYER_SPOOL = SIXLAYER_HOME / "spool"
 SIXLAYER_URL: str = os.environ.get("SIXLAYER_URL", "").rstrip("/")
 
 DEBUG = False
 SECRET_KEY = secret_key(SIXLAYER_HOME)
+# The first seals new credentials, and the others still open old ones.
+SIXLAYER_CREDENTIAL_KEYS = _listed("SIXLAYER_CREDENTIAL_KEYS") or [
+    secret_key(SIXLAYER_HOME, "credential-key")
+]
+if min(map(len, SIXLAYER_CREDENTIAL_KEYS)) < 32:
+    raise ImproperlyConfigured("Each of SIXLAYER_CREDENTIAL_KEYS needs 32 characters or more.")
+SIXLAYER_KUBECONFIGS = SIXLAYER_HOME / "kubeconfigs"
+SIXLAYER_IN_CLUSTER_TEAMS = _listed("SIXLAYER_IN_CLUSTER_TEAMS")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 
 if SIXLAYER_URL:

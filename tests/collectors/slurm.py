@@ -57,4 +57,6 @@ def started(folder):
             stack.callback(process.kill)
             wait_until(lambda: "UP" in ask("scontrol", "ping"))
         wait_until(lambda: "count reported lower" in ask("scontrol", "show", "nodes"))
-        yield config, ask("sbatch", "--parsable", "--gres=gpu:1", "--wrap=true").strip()
+        job = ask("sbatch", "--parsable", "--gres=gpu:1", "--wrap=true").strip()
+        wait_until(lambda: "UnavailableNodes" in ask("scontrol", "show", "job", job))
+        yield config, job

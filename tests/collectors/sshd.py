@@ -69,7 +69,10 @@ HEALTHY = {
 class Host:
     def __init__(self, folder, environment):
         self.folder, self.port, self.key = folder, free_port(), new_key()
-        self.environment = {"PATH": f"{folder}/bin:/usr/bin:/bin"} | environment
+        self.environment = {
+            "PATH": f"{folder}/bin:/usr/bin:/bin",
+            "HOME": str(folder),
+        } | environment
         self.address = f"{getpass.getuser()}@127.0.0.1:{self.port}"
         self._running = ExitStack()
         (folder / "bin").mkdir(parents=True)

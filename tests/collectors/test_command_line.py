@@ -129,7 +129,7 @@ def test_the_host_script_survives_a_hanging_nvidia_smi(host, monkeypatch):
 def test_the_host_script_reads_a_real_slurm(login_node):
     script = scripts.host_script()
     output = run("sh", "-s", login_node.job, stdin=script, **login_node.environment).stdout
-    assert diagnose(output).leading.cause == "discovery.slurm-gres"
+    assert diagnose(output).leading.cause == "discovery.slurm-gres-mismatch"
     assert run("sh", "-s", "1;id", stdin=script, **login_node.environment).returncode == 2
 
 

@@ -23,7 +23,9 @@ def collect(server, scope=USUAL, **focus):
 
 def supported(harvest):
     return {
-        (r.cause, r.subject.split()[-1]) for r in diagnosed(harvest).rows if r.status == "supported"
+        (r.cause, str(r.subject).split()[-1])
+        for r in diagnosed(harvest).rows
+        if r.status == "supported"
     }
 
 

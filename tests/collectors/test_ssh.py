@@ -16,6 +16,7 @@ from incidents.collectors.ssh import collection, connection, credentials
 from tests.collectors import sshd
 from tests.collectors.sshd import BOOT, XID, printing
 from tests.collectors.support import diagnosed, text_of
+from tests.diagnosis.support import diagnose
 
 RESTRICTED = "echo 'dmesg: read kernel buffer failed: Operation not permitted' >&2; exit 1"
 JOURNAL = f"2026-01-05T09:00:00+0000 n1 kernel: {XID}"
@@ -68,7 +69,9 @@ def test_a_restricted_dmesg_falls_back_to_the_journal(host):
 
 def test_an_unreadable_kernel_log_rules_nothing_out(host):
     def ruled_out():
-        diagnosis = diagnosed(collect(host.login()), symptom="the GPU fell off the bus, Xid 79")
+        diagnosis = diagnose(
+            text_of(collect(host.login())), "RuntimeError: CUDA error: unspecified launch failure"
+        )
         return [row for row in diagnosis.rows if "kernel log shows no" in row.observation]
 
     assert ruled_out()
@@ -141,7 +144,7 @@ def test_a_jump_host_is_scanned_confirmed_and_used(host, tmp_path):
         assert "Accepted" not in host.log
         login = host.login(jump=jump.address, known_hosts=known)
         assert "NVIDIA L4" in text_of(collect(login))
-        assert jump.log.count("Accepted") == 2
+        assert jump.log.count("Accepted publickey") == 2
         jump.start()
         with pytest.raises(IdentityChanged):
             collect(login)
@@ -170,6 +173,7 @@ def guarded(host):
 
 
 def test_the_guard_lets_every_check_through(guarded):
+    guarded.install({"cat": "case $1 in /proc/uptime) echo 600.5 1 ;; *) exec /bin/cat ;; esac"})
     with_guard = text_of(collect(guarded.login())).split("\n", 2)[2]
     guarded.authorise()
     assert with_guard == text_of(collect(guarded.login())).split("\n", 2)[2]
@@ -199,8 +203,11 @@ def test_a_real_slurm_with_a_drained_node(login_node):
     harvest = collection.collect(
         login_node.login(), RunsOn.LOGIN_NODE, Scope(), focus, ListedReads()
     )
-    rows = [row for row in diagnosed(harvest).rows if row.status == "supported"]
-    assert {row.cause for row in rows} == {"discovery.slurm-gres", "allocation.node-drained"}
+    rows = diagnosed(harvest).rows
+    # From the login node, a wrong gres.conf and a lost GPU look alike.
+    assert [row.cause for row in rows[:2]] == ["discovery.slurm-gres-mismatch", "device.not-on-bus"]
+    assert "allocation.node-drained" in [row.cause for row in rows]
+    assert {row.status for row in rows} == {"open"}
     assert "(3 < 4)" in rows[0].observation
     assert harvest.nodes == ["gpu01"]
 

@@ -100,7 +100,7 @@ class Cluster:
         self.kubectl.attempt(f"--token={self.tokens['admin']} get --raw /version?{mark}")
         wait_until(lambda: mark.encode() in log.read_bytes())
         entries = map(json.loads, log.read_bytes()[start:].splitlines())
-        requests += [entry for entry in entries if mark not in entry["requestURI"]]
+        requests += [entry for entry in entries if not entry["requestURI"].startswith("/version")]
 
     def write_files(self):
         tokens = (f"{token},{name},{name},system:masters\n" for name, token in self.tokens.items())

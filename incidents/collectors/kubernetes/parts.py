@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 
+from diagnosis.checks import kubernetes
 from incidents.collectors.scope import Focus, Scope
 
 LOG_LINES = 1000
@@ -16,22 +17,23 @@ class Part(Enum):
     OPERANDS = auto()
 
 
-PARTS_OF_CHECK = {
-    "describe-pod": {Part.WORKLOAD},
-    "pod-manifest": {Part.WORKLOAD},
-    "events": {Part.WORKLOAD},
-    "previous-log": {Part.WORKLOAD, Part.LOGS},
-    "describe-nodes": {Part.NODES},
-    "resource-slices": {Part.NODES},
-    "all-pods": {Part.OPERANDS},
-    "device-plugin-log": {Part.OPERANDS},
+_PARTS_OF = {
+    kubernetes.POD: {Part.WORKLOAD},
+    kubernetes.POD_MANIFEST: {Part.WORKLOAD},
+    kubernetes.EVENTS: {Part.WORKLOAD},
+    kubernetes.PREVIOUS_LOG: {Part.WORKLOAD, Part.LOGS},
+    kubernetes.NODES: {Part.NODES},
+    kubernetes.RESOURCE_SLICES: {Part.NODES},
+    kubernetes.PODS: {Part.OPERANDS},
+    kubernetes.PLUGIN_LOG: {Part.OPERANDS},
 }
+CHECKS = {check.id: check for check in _PARTS_OF}
 
 
 def parts_for(focus: Focus) -> set[Part]:
     if not focus.checks:
         return set(Part)
-    return {part for check in focus.checks for part in PARTS_OF_CHECK.get(check, ())}
+    return {part for id in focus.checks if id in CHECKS for part in _PARTS_OF[CHECKS[id]]}
 
 
 def obstacle(scope: Scope, focus: Focus) -> str | None:

@@ -24,6 +24,7 @@ _REFUSED = re.compile(
     re.MULTILINE,
 )
 _REFUSAL_BYTES = 600
+_JOB_NODES = re.compile(r"(?:\sNodeList=|UnavailableNodes:)(\w\S*)")
 
 
 def checks_for(place: RunsOn, focus: Focus) -> list[Check]:
@@ -68,7 +69,7 @@ def collect(login: Login, place: RunsOn, scope: Scope, focus: Focus, ledger: Led
             elif check != containers.TOOLKIT or not shell.absent >= set(catalogue.ENGINES):
                 shell.run(check)
     shell.text.append(f"{shell.prompt} exit\n")
-    file = f"hosts/{name}.txt" if place == RunsOn.HOST else f"slurm/{name}.txt"
+    file = f"hosts/{name}.txt" if place == RunsOn.HOST else "slurm/controller.txt"
     shell.harvest.add(file, *shell.text)
     shell.harvest.record_missing(file)
     return shell.harvest
@@ -116,10 +117,10 @@ class _Shell:
             self.absent.add(check)
         if outcome.is_missing and not is_optional:
             self.harvest.miss(what, outcome.detail)
-        if check == slurm.JOB and (
-            found := re.search(r"^\s*NodeList=(\w\S*)", output, re.MULTILINE)
-        ):
-            self.harvest.nodes = host_list(found[1])
+        if check == slurm.JOB:
+            self.harvest.nodes = [
+                n for found in _JOB_NODES.findall(output) for n in host_list(found)
+            ]
         return None if outcome.is_missing else output
 
     def _wrapped(self, check: Check, command: str) -> str:

@@ -17,6 +17,10 @@ T = TypeVar("T")
 CONNECT_SECONDS = 15
 
 
+class _HungUp(Stopped):
+    pass
+
+
 @dataclass
 class Ran:
     output: bytearray
@@ -35,6 +39,13 @@ class Session:
 
     def enter(self, address: Address, known_hosts: str) -> None:
         """Connect, through the last host entered."""
+        try:
+            self._enter(address, known_hosts, ())
+        except _HungUp:
+            # sshd hangs up if it has no key of the confirmed type. Let it show what it has.
+            self._enter(address, known_hosts, "default")
+
+    def _enter(self, address: Address, known_hosts: str, key_types: tuple[()] | str) -> None:
         connecting = asyncssh.connect(
             address.host,
             address.port,
@@ -42,6 +53,7 @@ class Session:
             username=address.user,
             client_keys=[asyncssh.import_private_key(self._login.key)],
             known_hosts=asyncssh.import_known_hosts(known_hosts),
+            server_host_key_algs=key_types,
             preferred_auth="publickey",
             config=None,
             agent_path=None,
@@ -104,10 +116,8 @@ class Session:
             raise IdentityChanged(
                 f"The host key of {address.host} is not a confirmed one."
             ) from None
-        except asyncssh.KeyExchangeFailed as error:
-            # Only the confirmed key's type is offered, so a key of another type ends here.
-            kind = IdentityChanged if "host key" in error.reason else Stopped
-            raise kind(f"{address.host} offers no confirmed host key or usable cipher.") from None
+        except (asyncssh.KeyExchangeFailed, asyncssh.ConnectionLost, ConnectionResetError):
+            raise _HungUp(f"{address.host} hung up before any sign-in.") from None
         except asyncssh.PermissionDenied:
             raise Stopped(f"{address.host} refused the key for {address.user}.") from None
         except TimeoutError:

@@ -1,0 +1,108 @@
+"""The job that reads a target. It stores all that it read at once, so it is safe to repeat."""
+
+import io
+from dataclasses import replace
+
+from django.db import transaction
+
+from diagnosis.intake import SYNTHETIC_MARKER
+from incidents.actions import connecting
+from incidents.actions.admitting import admit
+from incidents.actions.collections import enqueue, focus_of, note_stop
+from incidents.actions.history import lock
+from incidents.actions.leases import Lease
+from incidents.actions.ledger import Recorder, check_identity
+from incidents.actions.planning import MAX_HOSTS, Step
+from incidents.actions.staging import Batch, drop_staged
+from incidents.collectors import prometheus
+from incidents.collectors.kubernetes import collection as kubernetes
+from incidents.collectors.kubernetes.credentials import Cluster
+from incidents.collectors.reading import Harvest, IdentityChanged, Stopped
+from incidents.collectors.scope import Invalid
+from incidents.collectors.ssh import collection as ssh
+from incidents.collectors.ssh.credentials import NODE, Login
+from incidents.models import Collection, Job, Origin, Target
+
+
+def collect(lease: Lease) -> list[Job]:
+    """Return the jobs that follow: other collections, and last the diagnosis."""
+    job = lease.job
+    collection = job.collection = Collection.objects.select_related("agreement__target").get(
+        job=job
+    )
+    drop_staged(job)
+    try:
+        harvest = _read(collection, Recorder(collection.agreement, job.requested_by, lease))
+    except (Invalid, Stopped) as error:
+        if isinstance(error, IdentityChanged):
+            _doubt(collection.agreement.target, str(error))
+        give_up(lease, str(error))
+        return []
+    batch = _staged(harvest, collection, lease)
+    with transaction.atomic():
+        lock(job.incident)
+        lease.finish()
+        admit(batch)
+        redact = job.incident.team.redact
+        collection.missing = [redact(f"{what}: {why}") for what, why in harvest.missing]
+        collection.save(update_fields=["missing"])
+        diagnosis = job.incident.jobs.create(kind=Job.Kind.DIAGNOSE, requested_by=job.requested_by)
+        return [*_follow_up(collection, harvest.nodes), diagnosis]
+
+
+@transaction.atomic
+def give_up(lease: Lease, reason: str) -> None:
+    lock(lease.job.incident)
+    lease.finish(Job.State.FAILED)
+    note_stop(lease.job.collection, None, lease.job.incident.team.redact(reason))
+
+
+def _read(collection: Collection, recorder: Recorder) -> Harvest:
+    target, scope = collection.agreement.target, collection.agreement.scope
+    recorder.check_terms()
+    access, focus = connecting.access_of(target), focus_of(collection)
+    check_identity(target, access.identity)
+    Collection.objects.filter(pk=collection.pk).update(identity=target.identity)
+    if isinstance(access, Cluster):
+        return kubernetes.collect(access, scope, focus, recorder)
+    if isinstance(access, Login):
+        return ssh.collect(access, connecting.PLACES[target.kind], scope, focus, recorder)
+    return prometheus.collect(access, scope, focus, recorder, tuple(collection.found_nodes))
+
+
+def _doubt(target: Target, why: str) -> None:
+    """One odd node of a fleet is refused by itself, and does not stop the others."""
+    if NODE not in target.settings.get("address", ""):
+        Target.objects.filter(pk=target.pk, confirmed_at=target.confirmed_at).update(doubt=why)
+
+
+def _staged(harvest: Harvest, collection: Collection, lease: Lease) -> Batch:
+    job, is_lab = lease.job, collection.agreement.target.is_lab
+    batch = Batch(job.incident, job.requested_by, on_text=lambda _: lease.renew(), job=job)
+    # The marker keeps a lab's file synthetic when it is downloaded and uploaded again.
+    origin, marker = (
+        (Origin.SYNTHETIC, f"{SYNTHETIC_MARKER}\n") if is_lab else (Origin.COLLECTED, "")
+    )
+    for name, text in harvest.files.items():
+        stream = io.BytesIO((marker + text).encode(errors="replace"))
+        batch.read(name, stream, origin=origin, is_paste=False)
+    return batch
+
+
+def _follow_up(collection: Collection, nodes: list[str]) -> list[Job]:
+    job, focus = collection.job, focus_of(collection)
+    jobs = []
+    for agreement in collection.follow_ups.current().select_related("target"):
+        agreed = list(filter(None, map(agreement.scope.node_called, nodes)))
+        if agreement.target.kind == Target.Kind.HOST:
+            window = replace(focus, namespace="", pod="", owner="", slurm_job="")
+            steps = [Step(agreement, replace(window, node=node)) for node in agreed[:MAX_HOSTS]]
+        else:
+            has_queries = prometheus.queries(agreement.scope, focus, tuple(agreed))
+            steps = [Step(agreement, focus)] if has_queries else []
+        for step in steps if not job.incident.is_finished else ():
+            if follower := enqueue(job.incident, job.requested_by, step):
+                follower.found_nodes = agreed
+                follower.save(update_fields=["found_nodes"])
+                jobs.append(follower.job)
+    return jobs

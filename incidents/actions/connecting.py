@@ -1,0 +1,68 @@
+"""Turns a stored target into what its collector needs. Only here is a credential opened."""
+
+from pathlib import Path
+
+from django.conf import settings
+
+from diagnosis.checks.check import RunsOn
+from incidents import vault
+from incidents.collectors.kubernetes import credentials
+from incidents.collectors.kubernetes.credentials import Cluster
+from incidents.collectors.prometheus import Server
+from incidents.collectors.scope import Invalid
+from incidents.collectors.ssh.credentials import Login
+from incidents.models import Target, Team
+
+UPLOAD, IN_CLUSTER, ON_DISK = "upload", "in-cluster", "disk"
+PLACES = {Target.Kind.HOST.value: RunsOn.HOST, Target.Kind.SLURM.value: RunsOn.LOGIN_NODE}
+
+
+def kubeconfigs_of(team: Team) -> dict[str, Path]:
+    """Those that the operator put in the team's folder. A team's name never becomes a path."""
+    folders = (each for each in settings.SIXLAYER_KUBECONFIGS.glob("*") if each.name == team.name)
+    return {
+        path.name: path for each in folders for path in sorted(each.glob("*")) if path.is_file()
+    }
+
+
+def may_use_own_account(team: Team) -> bool:
+    return team.name in settings.SIXLAYER_IN_CLUSTER_TEAMS
+
+
+def cluster_of(target: Target) -> Cluster:
+    known = target.settings
+    if known["source"] == UPLOAD:
+        named = {key: known[key] for key in ("context", "server", "authority", "server_name")}
+        return Cluster(**named, **_secrets(target))
+    if known["source"] == IN_CLUSTER:
+        if not may_use_own_account(target.team):
+            raise Invalid("The operator has not given this team the in-cluster account.")
+        return credentials.from_pod()
+    if not (path := kubeconfigs_of(target.team).get(known["file"])):
+        raise Invalid(f"The kubeconfig {known['file']} is not in the team's folder.")
+    return credentials.from_disk(str(path), known["context"])
+
+
+def login_of(target: Target) -> Login:
+    known = target.settings
+    host_keys = known["known_hosts"] or known.get("scanned", "")
+    return Login(known["address"], _secrets(target)["key"], host_keys, known["jump"])
+
+
+def server_of(target: Target) -> Server:
+    return Server(target.settings["url"], target.settings["authority"], _secrets(target)["secret"])
+
+
+def access_of(target: Target) -> Cluster | Login | Server:
+    if target.uses_ssh:
+        return login_of(target)
+    return cluster_of(target) if target.kind == Target.Kind.KUBERNETES else server_of(target)
+
+
+def _secrets(target: Target) -> dict[str, str]:
+    try:
+        return vault.unseal(bytes(target.sealed_secrets))
+    except vault.KeyLost:
+        raise Invalid(
+            "The site's credential key has changed. Enter the credential again."
+        ) from None

@@ -1,0 +1,99 @@
+"""Collections, the ledger of their reads, and the checks that must be asked of someone else."""
+
+from django.db import models
+from django.urls import reverse
+
+from incidents.collectors.reading import Result
+from incidents.models.incident import Incident
+from incidents.models.job import Job
+from incidents.models.people import User
+from incidents.models.target import Agreement
+
+
+class CollectionQuerySet(models.QuerySet["Collection"]):
+    def described(self) -> "CollectionQuerySet":
+        return self.select_related("job__incident__team", "job__requested_by", "agreement__target")
+
+
+class Collection(models.Model):
+    """One visit to one cluster, host or Prometheus. Its state is its job's."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="collection")
+    agreement = models.ForeignKey(Agreement, models.PROTECT, related_name="collections")
+    # The names in `collectors.scope.Focus`, without its window.
+    focus = models.JSONField(default=dict)
+    window_start = models.DateTimeField()
+    window_end = models.DateTimeField(null=True)
+    # Hosts and Prometheus wait for this one to find the nodes, and are then told them.
+    follow_ups = models.ManyToManyField(Agreement, related_name="+")
+    found_nodes = models.JSONField(default=list)
+    identity = models.JSONField(default=dict)
+    missing = models.JSONField(default=list)
+    stop_reason = models.TextField(blank=True)
+    retry_of = models.OneToOneField("self", models.SET_NULL, null=True, related_name="retry")
+
+    objects = CollectionQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return f"Collection from {self.agreement.target}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("collection", args=[self.pk])
+
+    @property
+    def subject(self) -> str:
+        return describe_focus(self.focus)
+
+    @property
+    def is_running(self) -> bool:
+        return self.job.state in (Job.State.QUEUED, Job.State.RUNNING)
+
+
+def describe_focus(names: dict[str, str]) -> str:
+    """Such as `pod ml/serve, node n1`."""
+    namespace, pod, owner = (names.get(key, "") for key in ("namespace", "pod", "owner"))
+    kind, _, name = (f"pod/{pod}" if pod else owner or "namespace/").partition("/")
+    workload = "/".join(filter(None, (namespace, name)))
+    parts = ((kind, workload), ("node", names.get("node")), ("job", names.get("slurm_job")))
+    return ", ".join(f"{kind} {name}" for kind, name in parts if name)
+
+
+class Read(models.Model):
+    """Written before its request is sent. Without a result, the worker stopped meanwhile."""
+
+    agreement = models.ForeignKey(Agreement, models.PROTECT, related_name="reads")
+    # None for a check of the credential's own rights.
+    collection = models.ForeignKey(Collection, models.PROTECT, null=True, related_name="reads")
+    attempt = models.PositiveSmallIntegerField(default=1)
+    actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    request = models.TextField()
+    at = models.DateTimeField(auto_now_add=True)
+    result = models.CharField(
+        max_length=20, choices=[(r.value, r.value) for r in Result], blank=True
+    )
+    detail = models.TextField(blank=True)
+    size = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.request
+
+
+class CheckRequest(models.Model):
+    """A person said that they cannot run this command."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="check_requests")
+    command = models.TextField()
+    marked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    marked_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.command
