@@ -27,7 +27,7 @@ from incidents.models import Collection, Job, Origin, Target
 def collect(lease: Lease) -> list[Job]:
     """Return the jobs that follow: other collections, and last the diagnosis."""
     job = lease.job
-    collection = job.collection = Collection.objects.select_related("agreement__target").get(
+    collection = job.collection = Collection.objects.select_related("agreement__target__team").get(
         job=job
     )
     drop_staged(job)

@@ -10,6 +10,7 @@ from incidents.actions.evidence import Submission, receive
 from incidents.actions.history import lock, lock_unfinished, record
 from incidents.actions.jobs import request_diagnosis, start
 from incidents.actions.refusals import Conflict, Refused
+from incidents.actions.summary import summarise
 from incidents.collectors.scope import Focus
 from incidents.models import Collection, Event, Incident, Team, User
 
@@ -47,6 +48,8 @@ def open_by_collecting(team: Team, *, actor: User, focus: Focus, chosen: list[in
         details = Details(window_start=focus.window_start, window_end=focus.window_end)
         _set_details(incident, details, Event.Kind.OPENED, actor)
         jobs = collections.queue(incident, actor=actor, focus=focus, chosen=chosen)
+        summarise(incident)
+        incident.save()
     start(*jobs)
     return incident
 

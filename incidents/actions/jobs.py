@@ -92,7 +92,8 @@ def _attempt(lease: Lease) -> None:
 def _fail(lease: Lease) -> None:
     job = lease.job
     if job.kind == Job.Kind.COLLECT:
-        return give_up(lease, "It failed three times. The server's log has the error.")
+        give_up(lease, "It failed three times. The server's log has the error.")
+        return
     lock(job.incident)
     lease.finish(Job.State.FAILED)
     files = [upload.name for upload in job.uploads.all()]

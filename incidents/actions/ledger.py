@@ -13,6 +13,7 @@ def check_identity(target: Target, identity: dict[str, str]) -> None:
 class Recorder:
     def __init__(self, agreement: Agreement, actor: User | None, lease: Lease | None = None):
         self._agreement, self._actor, self._lease = agreement, actor, lease
+        self._redact = agreement.target.team.redact
         self._read: int | None = None
 
     def check_terms(self) -> None:
@@ -24,7 +25,7 @@ class Recorder:
 
     def begin(self, request: str) -> None:
         self.check_terms()
-        read = Read(agreement=self._agreement, actor=self._actor, request=request)
+        read = Read(agreement=self._agreement, actor=self._actor, request=self._redact(request))
         if self._lease:
             self._lease.check()
             read.collection, read.attempt = self._lease.job.collection, self._lease.job.attempt

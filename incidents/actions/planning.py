@@ -31,7 +31,9 @@ class Step:
         kind, scope = self.agreement.target.kind, self.agreement.scope
         if kind in PLACES:
             return ssh.obstacle(PLACES[kind], scope, self.focus)
-        return (parts if kind == _Kind.KUBERNETES else prometheus).obstacle(scope, self.focus)
+        if kind == _Kind.KUBERNETES:
+            return parts.obstacle(scope, self.focus)
+        return prometheus.obstacle(scope, self.focus)
 
     @property
     def reads(self) -> list[str]:

@@ -97,6 +97,7 @@ def _erase_written(incident: Incident, private: Collection[str]) -> None:
     _erase_field(cells, "text", private)
     _erase_field(cells, "engine_text_when_edited", private)
     _erase_field(incident.rows.all(), "decision_reason", private)
+    _erase_field(incident.check_requests.all(), "command", private)
     _erase_field(incident.skipped_files.all(), "name", private)
     _erase_field(incident.skipped_files.all(), "reason", private)
 

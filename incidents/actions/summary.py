@@ -1,6 +1,6 @@
-from django.utils.text import Truncator
+from django.utils.text import Truncator, capfirst
 
-from incidents.models import Assessment, Incident
+from incidents.models import Assessment, Collection, Incident
 from incidents.ranking import ESTABLISHED, Ranking
 
 
@@ -26,4 +26,6 @@ def _propose_title(incident: Incident, ranking: Ranking, assessment: Assessment 
         return incident.symptom
     if leading:
         return f"Suspected: {leading}{about}"
+    if first := Collection.objects.filter(job__incident=incident).last():
+        return str(capfirst(first.subject))
     return "GPU telemetry readings" if assessment and assessment.readings else ""

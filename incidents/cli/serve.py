@@ -18,7 +18,7 @@ WEB_SERVER = (
 )
 WORKER = (
     *("celery", "--quiet", "--app", "incidents.site.celery", "worker"),
-    *("--pool", "threads", "--concurrency", "2"),
+    *("--pool", "threads", "--concurrency", "4"),
     *("--without-gossip", "--without-mingle", "--without-heartbeat"),
 )
 

@@ -33,9 +33,9 @@ def text_field(
     )
 
 
-def moment_field(label: str) -> forms.DateTimeField:
+def moment_field(label: str, *, required: bool = False) -> forms.DateTimeField:
     widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, format="%Y-%m-%dT%H:%M:%S")
-    return forms.DateTimeField(label=label, required=False, widget=widget)
+    return forms.DateTimeField(label=label, required=required, widget=widget)
 
 
 def parse_line_range(text: str) -> tuple[int, int] | None:

@@ -94,6 +94,12 @@ class Table:
         folded = [each for each in rows if each.is_folded]
         return ShownLayer(layer, state, unfolded, folded, cleared_by)
 
+    @property
+    def open_checks(self) -> list[dict[str, Any]]:
+        """Likeliest row first."""
+        rows = (self.by_id[row.pk] for row in self.ranking.live if row.status == RowStatus.OPEN)
+        return [each.check for each in rows if each.check and not each.explanation]
+
     def best_check(self, engines: dict[str, Any] | None) -> dict[str, Any] | None:
         """The engine's choice, unless people have decided every row that it was meant for."""
         asking = [

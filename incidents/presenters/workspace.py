@@ -4,20 +4,36 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Case, Count, Q, When
+from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from diagnosis.version import engine_version
-from incidents.models import Assessment, Evidence, Incident, Job, Origin, SkippedFile
+from incidents.models import (
+    Assessment,
+    Collection,
+    Evidence,
+    Incident,
+    Job,
+    Origin,
+    Read,
+    SkippedFile,
+)
+from incidents.presenters.offers import Offers
 from incidents.presenters.table import ShownLayer, Table
 from incidents.presenters.timeline import timeline
 from incidents.presenters.update import latest_update
 from incidents.ranking import Ranking
 
 LIST_LIMIT = 20
+MAX_STOPS_SHOWN = 4
 
 
 def unfinished_jobs(incident: Incident) -> list[Job]:
-    return list(incident.jobs.unfinished().prefetch_related("uploads"))
+    reads = Read.objects.filter(collection__job=OuterRef("pk")).order_by("-pk")
+    jobs = incident.jobs.unfinished().select_related("collection__agreement__target")
+    jobs = jobs.annotate(
+        read_count=Count("collection__reads"), latest_read=Subquery(reads.values("request")[:1])
+    )
+    return list(jobs.order_by("pk").prefetch_related("uploads"))
 
 
 class Workspace:
@@ -47,7 +63,31 @@ class Workspace:
         check = self.table.best_check(found.next_check if found else None)
         if not check and not self.table.leading and found and found.readings:
             check = found.readings[0]["next_check"]
+        out_of_reach = self.offers.requests
+        if check and check["command"] in out_of_reach:
+            others = (
+                each for each in self.table.open_checks if each["command"] not in out_of_reach
+            )
+            return next(others, check)
         return check
+
+    @cached_property
+    def offers(self) -> Offers:
+        return Offers(self.incident, self.table)
+
+    @cached_property
+    def stopped_collections(self) -> list[Collection]:
+        """Those that stopped, and that nobody has asked for again since."""
+        own = Collection.objects.filter(job__incident=self.incident)
+        later = own.filter(
+            job__requested_at__gt=OuterRef("job__finished_at"), focus=OuterRef("focus")
+        )
+        stopped = (
+            own.exclude(stop_reason="")
+            .filter(retry=None)
+            .exclude(Exists(later.filter(agreement__target=OuterRef("agreement__target"))))
+        )
+        return list(stopped.described().select_related("retry")[:MAX_STOPS_SHOWN])
 
     @property
     def is_outdated(self) -> bool:
@@ -56,7 +96,7 @@ class Workspace:
     @cached_property
     def failed_job(self) -> Job | None:
         """A failure that nothing requested since then could have made good."""
-        jobs = self.incident.jobs
+        jobs = self.incident.jobs.exclude(kind=Job.Kind.COLLECT)
         failed = jobs.filter(state=Job.State.FAILED).order_by("finished_at").last()
         if failed is None:
             return None
@@ -74,7 +114,9 @@ class Workspace:
     def evidence(self) -> list[Evidence]:
         """Of a bundle's many files, those that matter come first."""
         relevance = Case(When(pk__in=self.cited, then=0), When(formats=[], then=2), default=1)
-        listed = self.incident.evidence.admitted().select_related("added_by", "purged_by")
+        listed = self.incident.evidence.admitted().select_related(
+            "added_by", "purged_by", "job__collection__agreement__target"
+        )
         return list(listed.order_by("-added_in_revision", relevance, "name")[: self.limit])
 
     @cached_property

@@ -1,7 +1,18 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from incidents.views import causes, evidence, home, incidents, public, rows, teams
+from incidents.views import (
+    agreements,
+    causes,
+    collections,
+    evidence,
+    home,
+    incidents,
+    public,
+    rows,
+    targets,
+    teams,
+)
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -26,4 +37,22 @@ urlpatterns = [
     path("evidence/<int:evidence_id>", evidence.view, name="evidence"),
     path("evidence/<int:evidence_id>/download", evidence.download, name="download"),
     path("evidence/<int:evidence_id>/purge", evidence.purge, name="purge"),
+    path("targets", targets.listing, name="targets"),
+    path("teams/<int:team_id>/targets/<slug:kind>", targets.register, name="add-target"),
+    path("targets/<int:target_id>", targets.detail, name="target"),
+    path("targets/<int:target_id>/settings", targets.reconfigure, name="edit-target"),
+    path("targets/<int:target_id>/identity", targets.confirm, name="confirm-target"),
+    path("targets/<int:target_id>/retire", targets.retire, name="retire-target"),
+    path("targets/<int:target_id>/ledger", targets.ledger, name="ledger"),
+    path("targets/<int:target_id>/agreements", agreements.add, name="add-agreement"),
+    path("agreements/<int:agreement_id>", agreements.detail, name="agreement"),
+    path("agreements/<int:agreement_id>/revoke", agreements.revoke, name="revoke"),
+    path("agreements/<int:agreement_id>/rights", agreements.check_rights, name="check-rights"),
+    path("collect", collections.collect_new, name="collect"),
+    path("incidents/<int:incident_id>/collect", collections.collect_more, name="collect-more"),
+    path("incidents/<int:incident_id>/request", collections.request_text, name="request-text"),
+    path("incidents/<int:incident_id>/cannot-run", collections.mark_check, name="mark-check"),
+    path("collections/<int:collection_id>", collections.detail, name="collection"),
+    path("collections/<int:collection_id>/cancel", collections.cancel, name="cancel-collection"),
+    path("collections/<int:collection_id>/retry", collections.retry, name="retry-collection"),
 ]

@@ -8,6 +8,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from diagnosis.facts.layer import Layer
+from diagnosis.facts.subject import Subject
 from diagnosis.table import LayerState
 from incidents.models import Evidence
 
@@ -79,3 +80,8 @@ def verdict(states: Mapping[Layer, LayerState]) -> str:
         if layers := [layer for layer in states if states[layer] == state]:
             return f"{lead}: {', '.join(layers)}"
     return "No cause indicated"
+
+
+@register.simple_tag
+def offer_of(workspace: Any, check: dict[str, Any], subject: Subject | str) -> Any:
+    return workspace.offers.of(check, subject or None)

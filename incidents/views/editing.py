@@ -65,10 +65,14 @@ def edit(
     template: str = "incidents/editor.html",
     **context: object,
 ) -> HttpResponse:
-    """htmx follows the redirect to `then`, which answers it with the fresh workspace."""
-    status = attempt(form, action) if form.is_bound else HTTPStatus.OK
-    if form.is_bound and status == HTTPStatus.OK:
-        return redirect(then)
+    """htmx follows the redirect to `then`, which answers it with the fresh workspace.
+
+    An action that makes something with a page of its own returns that page's address instead.
+    """
+    results: list[object] = []
+    status = attempt(form, lambda: results.append(action())) if form.is_bound else HTTPStatus.OK
+    if results:
+        return redirect(results[0] if isinstance(results[0], str) else then)
     # Several editors can be open on one page, and their ids must differ.
     form.auto_id = f"%s{request.path.replace('/', '-')}"
     return render_page(request, template, "form", {"form": form, "back": then, **context}, status)

@@ -31,12 +31,15 @@ def detail(request: Request, incident_id: int) -> HttpResponse:
 
 @require_safe
 def progress(request: Request, incident_id: int) -> HttpResponse:
-    """Polled while jobs run. The last answer replaces the whole workspace."""
+    """Polled while jobs run. An answer with news replaces the whole workspace."""
     incident = access_incident(request.user, incident_id)
     if not request.htmx:
         return redirect(incident)
-    if jobs := unfinished_jobs(incident):
-        return render(request, "incidents/incident/jobs.html", {"incident": incident, "jobs": jobs})
+    has_news = request.GET.get("revision", str(incident.revision)) != str(incident.revision)
+    if not has_news and (jobs := unfinished_jobs(incident)):
+        can_edit = has_role(request.user, incident.team, Role.RESPONDER)
+        context = {"incident": incident, "jobs": jobs, "can_edit": can_edit}
+        return render(request, "incidents/incident/jobs.html", context)
     return reswap(retarget(detail(request, incident_id), "#workspace"), "innerHTML")
 
 

@@ -1,15 +1,20 @@
 """Shorthand for arranging incidents, and for looking at everything that was stored."""
 
+from datetime import timedelta
+
 from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
-from incidents.actions import jobs
+from incidents.actions import agreements, jobs, targets
 from incidents.actions.evidence import Submission, add_evidence
 from incidents.actions.leases import claimable_jobs
 from incidents.actions.rows import decide, edit_cell
+from incidents.collectors.scope import Scope
 from incidents.models import Chunk
 
 HTMX = {"HX-Request": "true"}
+NODE_ONLY = Scope(nodes=("n1",))
 
 
 def upload(name, data):
@@ -38,8 +43,22 @@ def rule(row, decision, by, reason="Checked by hand"):
 
 def work():
     """What a worker does with each message."""
-    for job in claimable_jobs():
-        jobs.run(job.pk)
+    tried = set()
+    while waiting := claimable_jobs().exclude(pk__in=tried).first():
+        tried.add(waiting.pk)
+        jobs.run(waiting.pk)
+
+
+def agreed(team, admin, kind, scope, is_lab=False, name=None, **settings):
+    """An agreement for a new target whose identity is confirmed."""
+    target = targets.register(
+        team, actor=admin, kind=kind, name=name or f"our-{kind}", is_lab=is_lab, **settings
+    )
+    targets.confirm(target, actor=admin, digest=targets.presented(target).digest)
+    end = timezone.now() + timedelta(days=1)
+    return agreements.agree(
+        target, actor=admin, scope=scope, authorised_by="Platform team", expires_at=end
+    )
 
 
 def everything_stored():

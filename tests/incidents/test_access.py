@@ -2,13 +2,25 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
+from incidents.actions.incidents import collect_into
 from incidents.actions.patterns import add_pattern
+from incidents.collectors.scope import Focus
 from incidents.site.urls import urlpatterns
-from tests.incidents.support import HTMX, everything_stored
+from tests.incidents.support import HTMX, NODE_ONLY, agreed, everything_stored
 
 PUBLIC = {"healthz", "sign-in"}
-ANY_USER = {"home", "causes", "teams", "sign-out"}
-VIEWER = {"incident", "progress", "evidence", "download"}
+ANY_USER = {"home", "causes", "teams", "sign-out", "targets", "collect"}
+VIEWER = {
+    "incident",
+    "progress",
+    "evidence",
+    "download",
+    "target",
+    "ledger",
+    "agreement",
+    "collection",
+    "request-text",
+}
 RESPONDER = {
     "edit-details",
     "close",
@@ -19,14 +31,35 @@ RESPONDER = {
     "assign",
     "decide",
     "edit-cell",
+    "collect-more",
+    "mark-check",
+    "cancel-collection",
+    "retry-collection",
 }
-ADMIN = {"add-pattern", "remove-pattern", "purge"}
+ADMIN = {
+    "add-pattern",
+    "remove-pattern",
+    "purge",
+    "add-target",
+    "edit-target",
+    "confirm-target",
+    "retire-target",
+    "add-agreement",
+    "revoke",
+    "check-rights",
+}
 
 
 @pytest.fixture
 def url_of(incident, team, ada):
     add_pattern(team, actor=ada, pattern="acme-[0-9]+")
+    agreement = agreed(team, ada, "prometheus", NODE_ONLY, url="http://127.0.0.1:1")
+    collect_into(incident, actor=ada, focus=Focus(node="n1"), chosen=[agreement.pk])
     values = {
+        "kind": "host",
+        "target_id": agreement.target_id,
+        "agreement_id": agreement.pk,
+        "collection_id": agreement.collections.get().pk,
         "incident_id": incident.pk,
         "row_id": incident.rows.first().pk,
         "evidence_id": incident.evidence.get().pk,
@@ -68,7 +101,7 @@ def test_a_viewer_reads_everything_and_changes_nothing(url_of, client_of, vera):
     before = everything_stored()
     for name in VIEWER:
         assert client.get(url_of(name), follow=True).status_code == 200, name
-    for name in RESPONDER | ADMIN | {"home"}:
+    for name in RESPONDER | ADMIN | {"home", "collect"}:
         assert client.post(url_of(name), {"paste": "x"}).status_code == 403, name
     assert everything_stored() == before
     assert "Rule out" not in client.get(url_of("incident")).text
