@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlencode
 
 from diagnosis.checks.check import RunsOn
 from diagnosis.checks.kubernetes import NODES
@@ -28,6 +29,10 @@ class Offer:
     reason: str = ""
     needs_name: bool = False
     is_outside: bool = False
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.names)
 
 
 class Offers:
