@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
+from django.conf import settings
 
 from tests.collectors import scene
-from tests.collectors.test_served import agree, sql
+from tests.collectors.served import agree, sql
 from tests.incidents.servers import Site, free_port, redis
 from tests.incidents.visitor import Visitor
 from tests.kubernetes.cluster import Cluster, started
@@ -96,6 +97,7 @@ def compare(name: str, runs: int, ours: Callable[[], float], theirs: Callable[[]
 
 
 def main() -> None:
+    settings.configure()  # For the visitor's form encoding.
     with tempfile.TemporaryDirectory() as name, redis(port := free_port()):
         site = Site(folder := Path(name), CELERY_BROKER_URL=f"redis://127.0.0.1:{port}/0")
         with started(folder, controllers="") as cluster, site.serving():
