@@ -33,6 +33,7 @@ _SERVING = (
     "|request_(success|failure)_total|e2e_request_latency_seconds_(bucket|count|sum))"
     "|nv_inference_(pending_request_count|request_(success|failure)|(queue|request)_duration_us)"
 )
+_TITLES = {"gpus": "GPUs", "restarts": "Restarts", "serving": "Serving"}
 _NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
 # Labels can hold anything, so only those that name a device or an agreed workload are kept.
 _DEVICE_LABELS = {
@@ -102,7 +103,7 @@ def obstacle(scope: Scope, focus: Focus) -> str | None:
 def preview(scope: Scope, focus: Focus) -> list[str]:
     start, end = _window(focus)
     span = f"From {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC, these range queries:"
-    return [span, *(f"`{query}`" for query in queries(scope, focus).values())]
+    return [span, *(f"{_TITLES[name]}: `{query}`" for name, query in queries(scope, focus).items())]
 
 
 def collect(

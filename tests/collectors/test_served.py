@@ -32,9 +32,11 @@ def test_no_secret_reaches_the_database_the_broker_or_the_log(cluster, tmp_path)
             visitor, "kubernetes", {"source": "upload", "kubeconfig": cluster.kubeconfig()}, terms
         )
         visitor.post("/collect", team=1, namespace="ml", agreement=1)
+        visitor.post("/collect", team=1, pod="leaky", agreement=1)  # While the worker is cold.
         page = visitor.wait_for("application.host-oom-killed", "/incidents/1")
         files = set(re.findall(r'href="(/evidence/\d+)"', page))
         downloads = "".join(visitor.get(f"{path}/download") for path in files)
+    assert sql(site, "SELECT max(attempt) FROM incidents_job") == [(1,)]
     assert "name: leaky" in downloads
     assert "run_job" in (tmp_path / "broker.log").read_text()
     kept = downloads.encode() + b"".join(p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())

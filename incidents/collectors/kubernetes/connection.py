@@ -17,6 +17,8 @@ from incidents.collectors.kubernetes.credentials import Cluster
 from incidents.collectors.reading import Ledger, Stopped
 
 PLUGIN_SECONDS = 120.0
+# The client is slow to import, and two threads that import it at once leave it broken.
+_IMPORTING = threading.Lock()
 
 
 @dataclass
@@ -42,7 +44,8 @@ class Connection:
 
 @contextmanager
 def connect(cluster: Cluster, ledger: Ledger) -> Iterator[Connection]:
-    from kubernetes.client import ApiClient, Configuration  # Slow to import.
+    with _IMPORTING:
+        from kubernetes.client import ApiClient, Configuration
 
     configuration, password = Configuration(), secrets.token_hex()
     with tempfile.TemporaryDirectory(prefix="sixlayer-") as folder:

@@ -51,7 +51,7 @@ def fingerprints(authority: str) -> str:
         certificates = x509.load_pem_x509_certificates(authority.encode()) if authority else []
     except ValueError:
         raise Invalid("The certificate authority is not a PEM certificate.") from None
-    return ", ".join(
+    return "\n".join(
         "SHA256 " + each.fingerprint(hashes.SHA256()).hex(":").upper() for each in certificates
     )
 
