@@ -18,6 +18,7 @@ messages(
     "collection",
     "The collector",
     {
+        "collector.heading": [r"^# sixlayer: read (?:from|over) "],
         "collector.not-read": [r"^# sixlayer: not read: (?P<what>.+)$"],
         "collector.restarted": [r"^# sixlayer: the host restarted\b"],
         "smi.hangs": [r"^# sixlayer: nvidia-smi did not finish in \d+ s$"],

@@ -33,7 +33,7 @@ class Files:
     def finished(self) -> Harvest:
         self.harvest.record_missing("kubernetes/not-read.txt")
         heading = (
-            f"# Read from the Kubernetes API at {self.now:%Y-%m-%dT%H:%M:%SZ}, and laid out as the "
+            f"# sixlayer: read from the Kubernetes API at {self.now:%Y-%m-%dT%H:%M:%SZ}, and laid out as the "
             "commands below would print it.\n# Only allow-listed fields are kept.\n"
         )
         for name, text in self.harvest.files.items():

@@ -84,7 +84,7 @@ class _Shell:
         self.session, self.scope, self.focus, self.ledger = session, scope, focus, ledger
         self.name, self.prompt = name, f"sixlayer@{name}:~$"
         self.harvest = Harvest()
-        self.text = [f"# Read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
+        self.text = [f"# sixlayer: read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
         self.has_hung = False
         self.absent: set[Check] = set()
 
