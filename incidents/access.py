@@ -1,5 +1,7 @@
 """Every object named by a request is fetched here: 404 for a stranger, 403 for a lesser role."""
 
+from typing import TypeVar
+
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
@@ -9,13 +11,18 @@ from incidents.models import (
     Collection,
     Evidence,
     Incident,
+    Invitation,
+    Membership,
     RedactionPattern,
     Role,
     Row,
+    SignOff,
     Target,
     Team,
     User,
 )
+
+TeamSetting = TypeVar("TeamSetting", RedactionPattern, Membership, Invitation)
 
 
 def teams_of(user: User, role: Role = Role.VIEWER) -> QuerySet[Team]:
@@ -37,11 +44,15 @@ def access_team(user: User, team_id: int, role: Role = Role.VIEWER) -> Team:
     return team
 
 
-def access_pattern(user: User, pattern_id: int) -> RedactionPattern:
-    patterns = RedactionPattern.objects.filter(team__in=teams_of(user))
-    pattern = get_object_or_404(patterns, pk=pattern_id)
-    _require(user, pattern.team, Role.ADMIN)
-    return pattern
+def access_for_admin(user: User, model: type[TeamSetting], pk: int) -> TeamSetting:
+    found = get_object_or_404(model.objects.filter(team__in=teams_of(user)), pk=pk)
+    _require(user, found.team, Role.ADMIN)
+    return found
+
+
+def access_sign_off(user: User, sign_off_id: int) -> SignOff:
+    visible = SignOff.objects.filter(incident__team__in=teams_of(user))
+    return get_object_or_404(visible.select_related("incident__team", "signed_by"), pk=sign_off_id)
 
 
 def access_incident(user: User, incident_id: int, role: Role = Role.VIEWER) -> Incident:

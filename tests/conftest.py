@@ -1,4 +1,4 @@
-"""A fixed cast: Alice and Bob respond, Vera views, Ada administers, and Omar is in another team."""
+"""A fixed cast: Alice and Bob respond, Vera views, Rita reviews, Ada administers, Omar is elsewhere."""
 
 import pytest
 from django.test import Client
@@ -7,6 +7,7 @@ from incidents.actions.evidence import Submission
 from incidents.actions.incidents import Details, open_incident
 from incidents.actions.people import add_member
 from incidents.models import Role
+from tests.incidents.api_client import Api
 from tests.incidents.samples import MISSING_GPU
 
 
@@ -31,6 +32,11 @@ def vera(db):
 
 
 @pytest.fixture
+def rita(db):
+    return add_member("rita", team_name="gpu-ops", role=Role.REVIEWER).user
+
+
+@pytest.fixture
 def ada(db):
     return add_member("ada", team_name="gpu-ops", role=Role.ADMIN).user
 
@@ -48,6 +54,11 @@ def client_of():
         return client
 
     return signed_in
+
+
+@pytest.fixture
+def api_of():
+    return Api
 
 
 @pytest.fixture

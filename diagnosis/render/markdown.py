@@ -18,7 +18,7 @@ from diagnosis.table import Diagnosis, Status
 def as_markdown(diagnosis: Diagnosis) -> str:
     layers = diagnosis.layers
     blocks = [
-        _grid([layer.label for layer in layers], [[f"{MARKS[s]} {s}" for s in layers.values()]])
+        grid([layer.label for layer in layers], [[f"{MARKS[s]} {s}" for s in layers.values()]])
     ]
     titles = {row.id: row.title for row in diagnosis.rows}
     rows = [
@@ -36,7 +36,7 @@ def as_markdown(diagnosis: Diagnosis) -> str:
         if row.status != Status.RULED_OUT
     ]
     headings = ["Layer", "Status", "Observation", "Hypothesis", "Next check", "Owner"]
-    blocks.append(_grid(headings, rows) if rows else f"{NOTHING} {WHAT_TO_SUPPLY}")
+    blocks.append(grid(headings, rows) if rows else f"{NOTHING} {WHAT_TO_SUPPLY}")
     if best := diagnosis.next_check:
         blocks.append(
             f"## Best next check\n\n```sh\n{best.command}\n```\n\nRun it on {best.runs_on}. "
@@ -55,26 +55,26 @@ def as_markdown(diagnosis: Diagnosis) -> str:
         )
         blocks.append(
             "## Readings\n\n"
-            + _grid(
+            + grid(
                 ["Subject", "Observation", "Conclusion", "Missing evidence", "Next check"], readings
             )
         )
     blocks += (
-        f"## {title}\n\n" + "\n".join(f"- {_escaped(item)}" for item in items)
+        f"## {title}\n\n" + "\n".join(f"- {escaped(item)}" for item in items)
         for title, items in closing_lists(diagnosis)
     )
     return CONTROL.sub(" ", "\n\n".join(blocks)) + "\n"
 
 
-def _grid(headings: list[str], rows: Iterable[list[str]]) -> str:
+def grid(headings: list[str], rows: Iterable[list[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(
-        "| " + " | ".join(_escaped(cell).replace("|", "\\|") for cell in line) + " |"
+        "| " + " | ".join(escaped(cell).replace("|", "\\|") for cell in line) + " |"
         for line in lines
     )
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Outside code spans, evidence must not become a link, an image or HTML."""
     pieces = re.split(r"(`[^`]*`)", " ".join(text.split()))
     return "".join(

@@ -1,15 +1,16 @@
 """Makes a batch of staged evidence part of its incident, all at once."""
 
 from diagnosis.table import Skipped
+from incidents.actions.attesting import known_synthetic, mark_attested
 from incidents.actions.history import record, record_many
 from incidents.actions.staging import Batch
 from incidents.models import Event, Evidence, Origin, SkippedFile
 
 
 def admit(batch: Batch) -> list[Evidence]:
-    """Return the evidence that was new. The caller holds the incident's lock."""
+    """Return the evidence that was new or newly attested. The caller holds the incident's lock."""
     incident = batch.incident
-    new = _drop_repeats(batch)
+    new, attested = _drop_repeats(batch)
     revision = incident.revision + 1
     for some in (new[start : start + 500] for start in range(0, len(new), 500)):
         Evidence.objects.filter(pk__in=[each.pk for each in some]).update(
@@ -17,6 +18,7 @@ def admit(batch: Batch) -> list[Evidence]:
         )
     added = [
         {"evidence": each.pk, "name": each.name, "sha256": each.sha256, "origin": each.origin}
+        | ({"attestation": each.attestation} if each.attestation else {})
         for each in new
     ]
     record_many(incident, Event.Kind.EVIDENCE_ADDED, batch.actor, added)
@@ -28,30 +30,36 @@ def admit(batch: Batch) -> list[Evidence]:
             for file in batch.skipped
         )
         record(incident, Event.Kind.FILES_SKIPPED, batch.actor, count=len(batch.skipped))
-    return new
+    return new + attested
 
 
-def _drop_repeats(batch: Batch) -> list[Evidence]:
+def _drop_repeats(batch: Batch) -> tuple[list[Evidence], list[Evidence]]:
+    """The new files, and the stored ones that were attested by being supplied again."""
     incident = batch.incident
-    synthetic = set(
-        Evidence.objects.admitted()
-        .filter(incident__team=incident.team, origin=Origin.SYNTHETIC)
-        .filter(sha256__in=incident.evidence.values("sha256"))
-        .values_list("sha256", flat=True)
-    )
-    present = {_identity(each): each.name for each in incident.evidence.readable().defer("parts")}
-    new = []
+    synthetic = known_synthetic(incident)
+    present = {_identity(each): each for each in incident.evidence.readable().defer("parts")}
+    new, attested = [], []
     for evidence in batch.staged:
-        if evidence.sha256 in synthetic and evidence.origin != Origin.COLLECTED:
-            evidence.origin = Origin.SYNTHETIC
-            evidence.save(update_fields=["origin"])
-        if twin := present.get(_identity(evidence)):
-            batch.skipped.append(Skipped(evidence.name, f"It is already here, as {twin}."))
+        is_declared = evidence.sha256 in synthetic and evidence.origin != Origin.COLLECTED
+        if is_declared or evidence.origin == Origin.SYNTHETIC:
+            evidence.origin, evidence.attestation, evidence.attested_by = (
+                Origin.SYNTHETIC,
+                None,
+                None,
+            )
+            evidence.save(update_fields=["origin", "attestation", "attested_by"])
+        digest, _, name = _identity(evidence)
+        if evidence.attestation and (plain := present.pop((digest, Origin.UNATTESTED, name), None)):
+            mark_attested([plain], evidence.attestation, batch.actor, incident)
+            attested.append(present.setdefault(_identity(plain), plain))
+            evidence.delete()
+        elif twin := present.get(_identity(evidence)):
+            batch.skipped.append(Skipped(evidence.name, f"It is already here, as {twin.name}."))
+            batch.repeats += 1
             evidence.delete()
         else:
-            present[_identity(evidence)] = evidence.name
-            new.append(evidence)
-    return new
+            new.append(present.setdefault(_identity(evidence), evidence))
+    return new, attested
 
 
 def _identity(evidence: Evidence) -> tuple[str, str, str]:

@@ -11,6 +11,7 @@ from diagnosis.version import engine_version
 from incidents.actions.history import lock, record
 from incidents.actions.leases import Lease
 from incidents.actions.merging import as_json, merge_rows
+from incidents.actions.owners import assign_defaults
 from incidents.actions.sources import load_sources
 from incidents.actions.summary import summarise
 from incidents.models import Assessment, Event, Incident
@@ -52,6 +53,7 @@ def _store(incident: Incident, diagnosis: Diagnosis) -> None:
         incident=incident, defaults=_assessment_fields(diagnosis)
     )
     changes = merge_rows(incident, diagnosis.rows)
+    assign_defaults(incident)
     summarise(incident)
     layers = [
         {"layer": layer, "before": layers_before[layer], "after": state}

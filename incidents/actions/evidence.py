@@ -9,10 +9,11 @@ from django.db import transaction
 
 from diagnosis.intake import MAX_TEXT_BYTES
 from incidents.actions.admitting import admit
+from incidents.actions.attesting import Attestation
 from incidents.actions.crashes import log_crash
-from incidents.actions.history import lock_unfinished
+from incidents.actions.history import lock_unclosed
 from incidents.actions.jobs import request_diagnosis, start
-from incidents.actions.refusals import Refused
+from incidents.actions.refusals import AlreadyHere, Refused
 from incidents.actions.staging import Batch
 from incidents.models import Incident, Job, Origin, Upload, User
 from incidents.spool.files import SpoolFile, SpoolWriter
@@ -31,6 +32,7 @@ class Submission:
     paste: str = ""
     files: Sequence["File[bytes]"] = ()
     origin: Origin = Origin.UNATTESTED
+    attestation: Attestation | None = None
 
     def __bool__(self) -> bool:
         return bool(self.paste.strip() or self.files)
@@ -54,7 +56,7 @@ def add_evidence(incident: Incident, *, actor: User | None, submission: Submissi
     if not submission:
         raise Refused("There is nothing to add. Paste a command's output, or choose a file.")
     with transaction.atomic():
-        lock_unfinished(incident)
+        lock_unclosed(incident)
         job = receive(incident, actor, submission)
     start(job)
 
@@ -68,10 +70,13 @@ def receive(incident: Incident, actor: User | None, submission: Submission) -> J
                 f"{each.name} is larger than {MAX_TEXT_BYTES // 2**20:,} MiB. "
                 "Cut it to the time around the incident, or supply it in parts."
             )
+    if (submission.origin == Origin.ATTESTED) != bool(submission.attestation and actor):
+        raise Refused("To attest evidence, state its host, time, workload and reporting mode.")
+    stated = submission.attestation.stored(incident.team) if submission.attestation else None
     try:
-        _store_now(incident, actor, supplied, submission.origin)
+        _store_now(incident, actor, supplied, submission.origin, stated)
     except _TooLarge:
-        return _leave_for_worker(incident, actor, supplied, submission.origin)
+        return _leave_for_worker(incident, actor, supplied, submission.origin, stated)
     except Refused:
         raise
     except Exception as error:
@@ -95,7 +100,11 @@ def _name_each(incident: Incident, submission: Submission) -> Iterator[_Supplied
 
 @transaction.atomic
 def _store_now(
-    incident: Incident, actor: User | None, supplied: Sequence[_Supplied], origin: Origin
+    incident: Incident,
+    actor: User | None,
+    supplied: Sequence[_Supplied],
+    origin: Origin,
+    stated: dict[str, str] | None,
 ) -> None:
     if sum(each.file.size for each in supplied) > IMMEDIATE_BYTES:
         raise _TooLarge
@@ -110,14 +119,19 @@ def _store_now(
 
     batch = Batch(incident, actor, on_text=count)
     for each in supplied:
-        batch.read(each.name, each.file, origin=origin, is_paste=each.is_paste)
+        batch.read(each.name, each.file, origin=origin, is_paste=each.is_paste, attestation=stated)
     if not admit(batch):
         shown = batch.skipped[:MAX_REASONS_SHOWN]
-        raise Refused(*(f"{file.name} was not added. {file.reason}" for file in shown))
+        refusal = AlreadyHere if batch.repeats == len(batch.skipped) else Refused
+        raise refusal(*(f"{file.name} was not added. {file.reason}" for file in shown))
 
 
 def _leave_for_worker(
-    incident: Incident, actor: User | None, supplied: Sequence[_Supplied], origin: Origin
+    incident: Incident,
+    actor: User | None,
+    supplied: Sequence[_Supplied],
+    origin: Origin,
+    stated: dict[str, str] | None,
 ) -> Job:
     job = Job.objects.create(incident=incident, kind=Job.Kind.READ_UPLOADS, requested_by=actor)
     for each in supplied:
@@ -126,6 +140,7 @@ def _leave_for_worker(
             name=each.name,
             is_paste=each.is_paste,
             origin=origin,
+            attestation=stated,
             size=spooled.size,
             spool_id=spooled.id,
             spool_key=spooled.key,

@@ -6,8 +6,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from incidents.actions.refusals import Refused
+from incidents.actions.refusals import Refused, Stale
 from incidents.models import Event, EventPayload, Incident, User
+from incidents.reports.integrity import content_digest
 
 
 def lock(incident: Incident) -> None:
@@ -20,6 +21,19 @@ def lock_unfinished(incident: Incident) -> None:
     if incident.is_finished:
         state = incident.get_state_display().lower()
         raise Refused(f"This incident is {state}. Reopen it to change it.")
+
+
+def lock_at(incident: Incident, revision: int) -> None:
+    lock(incident)
+    if incident.revision != revision:
+        raise Stale(incident.revision)
+
+
+def lock_unclosed(incident: Incident) -> None:
+    """For a person's work, which lands even on a signed incident, and then takes its mark away."""
+    lock(incident)
+    if incident.state == Incident.State.CLOSED:
+        raise Refused("This incident is closed. Reopen it to change it.")
 
 
 def record(incident: Incident, kind: Event.Kind, actor: User | None, **data: Any) -> None:
@@ -37,6 +51,9 @@ def record_many(
     """Append one event for each of `data`, as one new revision, and save the locked incident."""
     if data:
         incident.revision += 1
+        incident.mark, incident.content_sha256 = "", content_digest(incident)
+        if incident.state == Incident.State.SIGNED_OFF:
+            incident.state = Incident.State.INVESTIGATING
         _append(incident, kind, actor, data)
 
 
@@ -62,15 +79,3 @@ def _append(
     Event.objects.bulk_create((payload.event for payload in payloads), batch_size=1000)
     EventPayload.objects.bulk_create(payloads, batch_size=1000)
     incident.save()
-
-
-def is_intact(incident: Incident) -> bool:
-    """Whether no event or remaining payload was altered, inserted or dropped."""
-    previous = ""
-    for event in incident.events.select_related("payload").iterator():
-        if event.previous_hash != previous or event.hash != event.compute_hash():
-            return False
-        if event.data is not None and event.payload.compute_digest() != event.payload_digest:
-            return False
-        previous = event.hash
-    return previous == incident.last_event_hash

@@ -7,12 +7,12 @@ from django.db import transaction
 
 from incidents.actions import collections
 from incidents.actions.evidence import Submission, receive
-from incidents.actions.history import lock, lock_unfinished, record
+from incidents.actions.history import lock, lock_unclosed, lock_unfinished, record
 from incidents.actions.jobs import request_diagnosis, start
 from incidents.actions.refusals import Conflict, Refused
 from incidents.actions.summary import summarise
 from incidents.collectors.scope import Focus
-from incidents.models import Collection, Event, Incident, Team, User
+from incidents.models import Collection, Event, Incident, Review, Team, User
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Details:
     symptom: str = ""
     window_start: datetime | None = None
     window_end: datetime | None = None
+    severity: str = ""
 
 
 def open_incident(
@@ -67,7 +68,7 @@ def collect_again(collection: Collection, *, actor: User) -> None:
 
 def change_details(incident: Incident, *, actor: User, details: Details, revision: int) -> None:
     with transaction.atomic():
-        lock_unfinished(incident)
+        lock_unclosed(incident)
         if incident.details_revision > revision:
             raise Conflict("Someone", theirs=_describe(incident), revision=incident.revision)
         _set_details(incident, details, Event.Kind.DETAILS_CHANGED, actor)
@@ -83,6 +84,7 @@ def close(
     if duplicate_of is not None:
         _check_original(incident, duplicate_of)
     incident.state, incident.duplicate_of = Incident.State.CLOSED, duplicate_of
+    incident.reviews.filter(outcome="").update(outcome=Review.Outcome.WITHDRAWN)
     reason = incident.team.redact(reason)
     record(incident, Event.Kind.CLOSED, actor, reason=reason, duplicate_of=incident.duplicate_of_id)
 
@@ -113,10 +115,17 @@ def _set_details(
     incident.given_title = incident.team.redact(details.title)
     incident.symptom = incident.team.redact(details.symptom)
     incident.window_start, incident.window_end = start, end
+    incident.severity = details.severity
     incident.details_revision = incident.revision + 1
     window = [moment.isoformat() if moment else None for moment in (start, end)]
     record(
-        incident, kind, actor, title=incident.given_title, symptom=incident.symptom, window=window
+        incident,
+        kind,
+        actor,
+        title=incident.given_title,
+        symptom=incident.symptom,
+        window=window,
+        severity=incident.severity,
     )
 
 
@@ -125,4 +134,7 @@ def _describe(incident: Incident) -> str:
         f"{moment:%Y-%m-%d %H:%M} UTC" if moment else "not set"
         for moment in (incident.window_start, incident.window_end)
     )
-    return f"Title: {incident.title}\nSymptom: {incident.symptom}\nFrom: {start}\nUntil: {end}"
+    return (
+        f"Title: {incident.title}\nSymptom: {incident.symptom}\nFrom: {start}\nUntil: {end}"
+        + f"\nSeverity: {incident.severity or 'not set'}"
+    )

@@ -1,12 +1,10 @@
 """Starts, runs and recovers jobs."""
 
-import logging
 from contextlib import suppress
 
 from django.db import transaction
-from kombu.exceptions import OperationalError
-from sqlalchemy.exc import SQLAlchemyError
 
+from incidents.actions import notifying
 from incidents.actions.collecting import collect, give_up
 from incidents.actions.crashes import log_crash
 from incidents.actions.diagnosing import diagnose, is_quick_to_diagnose
@@ -14,10 +12,8 @@ from incidents.actions.history import lock, lock_unfinished, record
 from incidents.actions.leases import Lease, LeaseLost, claimable_jobs
 from incidents.actions.uploads import discard_uploads, read_uploads
 from incidents.models import Event, Incident, Job, Upload, User
-from incidents.site.celery import app
+from incidents.site.celery import send
 from incidents.spool.files import delete_abandoned
-
-logger = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 
@@ -44,10 +40,7 @@ def start(*jobs: Job) -> None:
 
 
 def wake_worker(job_id: int) -> None:
-    try:
-        app.send_task("incidents.tasks.run_job", [job_id])
-    except (OperationalError, SQLAlchemyError):
-        logger.warning("The broker cannot be reached; job %d waits for the next sweep.", job_id)
+    send("run_job", job_id)
 
 
 def run(job_id: int) -> None:
@@ -66,6 +59,7 @@ def sweep() -> None:
     """Recover from lost messages and dead workers."""
     for job_id in list(claimable_jobs().values_list("pk", flat=True)):
         wake_worker(job_id)
+    notifying.sweep()
     delete_abandoned(wanted=set(Upload.objects.values_list("spool_id", flat=True)))
 
 

@@ -1,8 +1,9 @@
 """Accounts, roles and one-time sign-in links."""
 
-import hashlib
+import re
 import secrets
 from datetime import timedelta
+from itertools import count
 
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
@@ -12,6 +13,7 @@ from django.utils import timezone
 
 from incidents.actions.refusals import Refused
 from incidents.models import Membership, Role, SignInLink, Team, User
+from incidents.models.tokens import token_digest
 
 LINK_LIFETIME = timedelta(days=3)
 
@@ -30,7 +32,22 @@ def add_member(username: str, *, team_name: str, role: Role) -> Membership:
         username=named_user.username, defaults={"password": named_user.password}
     )
     team, _ = Team.objects.get_or_create(name=named_team.name)
-    return Membership.objects.update_or_create(user=user, team=team, defaults={"role": role})[0]
+    return Membership.objects.update_or_create(
+        user=user, team=team, defaults={"role": role, "is_from_groups": False}
+    )[0]
+
+
+def add_person(wanted: str, *, email: str) -> User:
+    """Someone from the identity provider, under a name that nobody has yet."""
+    stem = re.sub(r"[^\w.@+-]", "-", User.normalize_username(wanted))[:140] or "user"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    name = next(name for name in names if not User.objects.filter(username__iexact=name).exists())
+    return User.objects.create_user(name, email[:254])
+
+
+def set_email(user: User, email: str) -> None:
+    user.email = email
+    user.save(update_fields=["email"])
 
 
 def first_membership() -> Membership:
@@ -45,7 +62,7 @@ def issue_sign_in_token(user: User) -> str:
     token = secrets.token_urlsafe(32)
     SignInLink.objects.filter(user=user, used_at=None).delete()
     SignInLink.objects.create(
-        user=user, token_sha256=_digest(token), expires_at=timezone.now() + LINK_LIFETIME
+        user=user, token_sha256=token_digest(token), expires_at=timezone.now() + LINK_LIFETIME
     )
     return token
 
@@ -62,12 +79,8 @@ def redeem(token: str) -> User | None:
 
 def _usable_links(token: str) -> QuerySet[SignInLink]:
     return SignInLink.objects.filter(
-        token_sha256=_digest(token),
+        token_sha256=token_digest(token),
         used_at=None,
         expires_at__gt=timezone.now(),
         user__in=User.objects.filter(is_active=True),
     )
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

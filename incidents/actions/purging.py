@@ -24,7 +24,7 @@ from incidents.quotations import erase, quotations_of, strings_in
 
 _ENGINE_TEXTS = ("observation", "hypothesis", "missing_evidence", "remedy", "containment")
 # These hold ids, statuses and the names of causes, and never a quotation.
-_UNQUOTING_EVENTS = (Event.Kind.DIAGNOSED, Event.Kind.FILES_SKIPPED)
+_UNQUOTING_EVENTS = (Event.Kind.DIAGNOSED, Event.Kind.FILES_SKIPPED, Event.Kind.SIGNED_OFF)
 
 
 def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "") -> None:
@@ -35,7 +35,9 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
         *_payloads(incident).exclude(event__kind=Event.Kind.EVIDENCE_ADDED).values_list("data"),
         *Cell.objects.filter(row__incident=incident).values_list("text"),
         *incident.rows.values_list("decision_reason"),
-        (incident.given_title, incident.symptom),
+        *incident.comments.values_list("text"),
+        *incident.reviews.values_list("note", "verdict"),
+        (incident.given_title, incident.symptom, incident.recovery),
     ]
     private = quotations_of(evidence.text(), written) | ({also_erase} if also_erase else set())
 
@@ -49,6 +51,7 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
         _erase_diagnosis(incident, evidence, private)
         _erase_written(incident, private)
         _erase_payloads(incident, evidence, private)
+        _erase_reports(incident, evidence, private)
         facts = {"evidence": evidence.pk, "name": evidence.name, "reason": reason}
         record(incident, Event.Kind.EVIDENCE_PURGED, actor, **facts)
         job = request_diagnosis(incident, actor)
@@ -61,6 +64,7 @@ def _empty(evidence: Evidence, actor: User, reason: str, name: str) -> None:
     CachedFacts.objects.filter(evidence=evidence).delete()
     evidence.state, evidence.name, evidence.parts = Evidence.State.PURGED, name, []
     evidence.purged_by, evidence.purged_at, evidence.purge_reason = actor, timezone.now(), reason
+    evidence.attestation = None
     # A digest would confirm a guess at the text. Synthetic text needs one, to stay synthetic.
     if evidence.origin != Origin.SYNTHETIC:
         evidence.sha256 = ""
@@ -73,6 +77,7 @@ def _erase_diagnosis(incident: Incident, evidence: Evidence, private: Collection
         next_check=None, cleared_by={}, gpus=[], readings=[], notes=[], differences=[]
     )
     incident.proposed_title = ""
+    incident.nodes.all().delete()
     for row in incident.rows.exclude(engine_status=""):
         cites_it = any(each["evidence_id"] == str(evidence.pk) for each in row.citations)
         shown = [row.subject_names, row.next_check, *(getattr(row, name) for name in _ENGINE_TEXTS)]
@@ -91,8 +96,11 @@ def _blank(row: Row) -> None:
 
 
 def _erase_written(incident: Incident, private: Collection[str]) -> None:
-    incident.given_title = erase(incident.given_title, private)
-    incident.symptom = erase(incident.symptom, private)
+    for name in ("given_title", "symptom", "node", "workload", "recovery"):
+        setattr(incident, name, erase(getattr(incident, name), private))
+    _erase_field(incident.comments.all(), "text", private)
+    _erase_field(incident.reviews.all(), "note", private)
+    _erase_field(incident.reviews.all(), "verdict", private)
     cells = Cell.objects.filter(row__incident=incident)
     _erase_field(cells, "text", private)
     _erase_field(cells, "engine_text_when_edited", private)
@@ -114,6 +122,16 @@ def _erase_payloads(incident: Incident, evidence: Evidence, private: Collection[
     for payload in _payloads(incident):
         if payload.data.get("evidence") == evidence.pk or _mentions(payload.data, private):
             payload.delete()
+
+
+def _erase_reports(incident: Incident, evidence: Evidence, private: Collection[str]) -> None:
+    """A signed report cannot be edited, so all of it goes. Its signature still verifies."""
+    for sign_off in incident.sign_offs.exclude(report_text=""):
+        report = sign_off.report or {}
+        if any(e["id"] == str(evidence.pk) for e in report["evidence"]) or _mentions(
+            report, private
+        ):
+            incident.sign_offs.filter(pk=sign_off.pk).update(report_text="")
 
 
 def _payloads(incident: Incident) -> models.QuerySet[EventPayload]:

@@ -13,6 +13,16 @@ class Refused(Exception):
         self.reasons = reasons
 
 
+class AlreadyHere(Refused):
+    """What was sent is stored already, which a program that sends it again takes as success."""
+
+
+class Stale(Refused):
+    def __init__(self, revision: int) -> None:
+        super().__init__(f"The incident has changed, and is now at revision {revision}.")
+        self.revision = revision
+
+
 class Conflict(Refused):
     """Someone saved `theirs` first. Sending the change again with `revision` replaces it."""
 

@@ -7,10 +7,21 @@ from django.db import transaction
 from django.utils import timezone
 
 from diagnosis.facts.layer import Layer
-from incidents.actions.history import lock_unfinished, record
+from incidents.actions.history import lock_unclosed, record
+from incidents.actions.notifying import notify
 from incidents.actions.refusals import Conflict, Refused
 from incidents.actions.summary import summarise
-from incidents.models import Cell, Column, Event, Evidence, Incident, Row, RowStatus, User
+from incidents.models import (
+    Cell,
+    Column,
+    Event,
+    Evidence,
+    Incident,
+    Notification,
+    Row,
+    RowStatus,
+    User,
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ def add_row(
     texts: Mapping[Column, str],
     cited: CitedLines | None = None,
 ) -> Row:
-    lock_unfinished(incident)
+    lock_unclosed(incident)
     texts = {column: incident.team.redact(text) for column, text in texts.items() if text}
     if not texts.get(Column.HYPOTHESIS):
         raise Refused("A row needs a hypothesis.")
@@ -69,6 +80,8 @@ def assign(row: Row, *, actor: User, owner: str, assignee: User | None, revision
     _check_unchanged(row, cell, revision)
     if assignee and not row.incident.team.responders().contains(assignee):
         raise Refused(f"{assignee} is not a responder in {row.incident.team}.")
+    if assignee != row.assignee:
+        notify(row.incident, Notification.Kind.ASSIGNED, actor, [assignee] if assignee else [])
     row.assignee = assignee
     _write_cell(row, Column.OWNER, owner, actor)
     name = assignee.username if assignee else None
@@ -98,7 +111,7 @@ def decide(
 
 def _lock(row: Row) -> None:
     incident = row.incident
-    lock_unfinished(incident)
+    lock_unclosed(incident)
     row.refresh_from_db()
     row.incident = incident
 

@@ -30,8 +30,18 @@ class Batch:
     job: Job | None = None
     staged: list[Evidence] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    # How many of the skipped files were stored before.
+    repeats: int = 0
 
-    def read(self, name: str, stream: IO[bytes], *, origin: Origin, is_paste: bool) -> None:
+    def read(
+        self,
+        name: str,
+        stream: IO[bytes],
+        *,
+        origin: Origin,
+        is_paste: bool,
+        attestation: dict[str, str] | None = None,
+    ) -> None:
         staged_before, skipped_before = len(self.staged), len(self.skipped)
         try:
             for item in unpack(name, stream, patterns=self.incident.team.patterns):
@@ -39,7 +49,7 @@ class Batch:
                     self.on_text(0)
                     self.skipped.append(item)
                 else:
-                    self._stage(item, origin, is_paste)
+                    self._stage(item, origin=origin, is_paste=is_paste, attestation=attestation)
         except Unreadable as refusal:
             for evidence in self.staged[staged_before:]:
                 evidence.delete()
@@ -48,14 +58,14 @@ class Batch:
         if (len(self.staged), len(self.skipped)) == (staged_before, skipped_before):
             self.skipped.append(Skipped(name, "It holds no files."))
 
-    def _stage(self, document: Document, origin: Origin, is_paste: bool) -> None:
+    def _stage(self, document: Document, **given: object) -> None:
         evidence = Evidence.objects.create(
             incident=self.incident,
             job=self.job,
             name=document.name,
-            is_paste=is_paste,
-            origin=origin,
             added_by=self.actor,
+            attested_by=self.actor if given["attestation"] else None,
+            **given,
         )
         self.staged.append(evidence)
         text = self._store_chunks(evidence, document)

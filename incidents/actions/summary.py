@@ -1,11 +1,11 @@
 from django.utils.text import Truncator, capfirst
 
-from incidents.models import Assessment, Collection, Incident
+from incidents.models import Assessment, Collection, Incident, IncidentNode
 from incidents.ranking import ESTABLISHED, Ranking
 
 
 def summarise(incident: Incident) -> None:
-    """Bring the locked incident's layers and proposed title in line with its rows.
+    """Bring the locked incident's layers, proposed title and nodes in line with its rows.
 
     The `record` that follows saves them.
     """
@@ -14,6 +14,16 @@ def summarise(incident: Incident) -> None:
     incident.layers = ranking.layers(assessment.cleared_by if assessment else ())
     title = _propose_title(incident, ranking, assessment).partition("\n")[0]
     incident.proposed_title = Truncator(title.replace("`", "")).chars(120)
+    _list_nodes(incident, ranking, assessment)
+
+
+def _list_nodes(incident: Incident, ranking: Ranking, assessment: Assessment | None) -> None:
+    hosts = [row.subject.host for row in ranking.rows if row.counts]
+    hosts += [gpu["host"] for gpu in assessment.gpus] if assessment else []
+    names = {host[:253] for host in hosts if host}
+    if names != set(incident.nodes.values_list("name", flat=True)):
+        incident.nodes.all().delete()
+        IncidentNode.objects.bulk_create(IncidentNode(incident=incident, name=n) for n in names)
 
 
 def _propose_title(incident: Incident, ranking: Ranking, assessment: Assessment | None) -> str:

@@ -23,7 +23,13 @@ def read_uploads(lease: Lease) -> Job:
     batch = Batch(job.incident, job.requested_by, on_text=report, job=job)
     for upload in uploads:
         with upload.spooled.open() as stream:
-            batch.read(upload.name, stream, origin=Origin(upload.origin), is_paste=upload.is_paste)
+            batch.read(
+                upload.name,
+                stream,
+                origin=Origin(upload.origin),
+                is_paste=upload.is_paste,
+                attestation=upload.attestation,
+            )
         finished += upload.size
 
     with transaction.atomic():

@@ -15,12 +15,13 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add.add_argument("name", metavar="NAME")
     add.add_argument("--team", required=True, help="created if it is new")
     add.add_argument("--role", required=True, choices=["viewer", "responder", "reviewer", "admin"])
+    add.add_argument("--email", help="for notifications")
     add.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     open_site()
-    from incidents.actions.people import add_member, issue_sign_in_token
+    from incidents.actions.people import add_member, issue_sign_in_token, set_email
     from incidents.actions.refusals import Refused
     from incidents.models import Role
     from incidents.site.address import sign_in_url
@@ -30,5 +31,7 @@ def run(args: argparse.Namespace) -> int:
     except Refused as refusal:
         print(f"sixlayer: {refusal}", file=sys.stderr)
         return 2
+    if args.email is not None:
+        set_email(membership.user, args.email)
     print(sign_in_url(issue_sign_in_token(membership.user)))
     return 0

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -13,7 +14,8 @@ from incidents.forms.fields import (
     moment_field,
     text_field,
 )
-from incidents.models import Incident, Origin, Team
+from incidents.models import Incident, Mark, Origin, Severity, Team
+from incidents.models.row import LAYER_CHOICES
 
 
 class EvidenceForm(Form):
@@ -32,6 +34,7 @@ class DetailFields(Form):
     symptom = text_field("Symptom", rows=2, hint="What went wrong, in your own words")
     window_start = moment_field("From (UTC)")
     window_end = moment_field("Until (UTC)")
+    severity = forms.ChoiceField(required=False, choices=[("", "Not set"), *Severity.choices])
 
     def details(self) -> Details:
         return Details(**{name: self.cleaned_data[name] for name in DetailFields.base_fields})
@@ -73,3 +76,24 @@ class PurgeForm(Form):
         help_text="Optional, and not stored. It is also erased from this file's name and from "
         "anything that people wrote in this incident.",
     )
+
+
+def _choice(
+    label: str, choices: Iterable[tuple[str, object]], empty: str = "Any"
+) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, required=False, choices=[("", empty), *choices])
+
+
+class FilterForm(Form):
+    q = text_field("Search", hint="Search titles, rows and comments")
+    state = _choice(
+        "State",
+        [("open", "Open"), ("finished", "Finished"), ("all", "All"), *Incident.State.choices],
+        "Usual",
+    )
+    mark = _choice("Mark", [("unreviewed", "Unreviewed"), *Mark.choices])
+    severity = _choice("Severity", Severity.choices)
+    layer = _choice("Layer", LAYER_CHOICES)
+    cause = text_field("Cause", hint="device.fallen-off-bus")
+    owner = text_field("Owner", hint="A person or a role")
+    node = text_field("Node")

@@ -1,6 +1,13 @@
+from typing import Any
+
 from django import forms
 
+from diagnosis.facts.layer import Layer
+from diagnosis.rules.cause import Owner
 from incidents.forms.fields import Form
+from incidents.models import Role, Team
+
+REMOVE = "remove"
 
 
 class PatternForm(Form):
@@ -9,3 +16,39 @@ class PatternForm(Form):
         widget=forms.TextInput({"spellcheck": "false", "placeholder": r"ACME-\d{6}"}),
         help_text="RE2 syntax. The whole match is replaced, or only a group named secret.",
     )
+
+
+class TeamForm(Form):
+    name = forms.CharField(max_length=80)
+
+
+class InvitationForm(Form):
+    role = forms.ChoiceField(choices=Role, initial=Role.RESPONDER, widget=forms.RadioSelect)
+
+
+class MemberForm(Form):
+    role = forms.ChoiceField(
+        choices=[*Role.choices, (REMOVE, "Remove from the team")], widget=forms.RadioSelect
+    )
+
+
+class WebhookForm(Form):
+    url = forms.CharField(
+        label="Address",
+        required=False,
+        max_length=2000,
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="Stored encrypted and never shown again. Empty turns it off.",
+    )
+
+
+class DefaultOwnersForm(Form):
+    def __init__(self, *args: Any, team: Team, **kwargs: Any) -> None:
+        initial = dict(team.default_owners.values_list("key", "user"))
+        super().__init__(*args, initial=initial, **kwargs)
+        labels = {owner.value: owner.value for owner in Owner}
+        labels |= {layer.value: f"{layer.label} layer" for layer in Layer}
+        for key, label in labels.items():
+            self.fields[key] = forms.ModelChoiceField(
+                team.responders(), label=label, required=False, empty_label="Nobody"
+            )

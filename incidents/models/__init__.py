@@ -1,14 +1,25 @@
 from incidents.models.collection import CheckRequest, Collection, Read
+from incidents.models.conversation import Comment, Notification
 from incidents.models.event import Event, EventPayload
 from incidents.models.evidence import CachedFacts, Chunk, Evidence, Origin, SkippedFile
-from incidents.models.incident import Assessment, Incident
+from incidents.models.incident import (
+    Assessment,
+    Incident,
+    IncidentNode,
+    Mark,
+    ReportingMode,
+    Severity,
+)
 from incidents.models.job import Job, Upload
-from incidents.models.people import Membership, RedactionPattern, Role, SignInLink, Team, User
+from incidents.models.people import DefaultOwner, Membership, RedactionPattern, Role, Team, User
+from incidents.models.review import Review, SignOff
 from incidents.models.row import Cell, Column, Row, RowStatus
 from incidents.models.target import Agreement, Target
+from incidents.models.tokens import ApiToken, Invitation, SignInLink
 
 __all__ = [
     "Agreement",
+    "ApiToken",
     "Assessment",
     "CachedFacts",
     "Cell",
@@ -16,19 +27,29 @@ __all__ = [
     "Chunk",
     "Collection",
     "Column",
+    "Comment",
+    "DefaultOwner",
     "Event",
     "EventPayload",
     "Evidence",
     "Incident",
+    "IncidentNode",
+    "Invitation",
     "Job",
+    "Mark",
     "Membership",
+    "Notification",
     "Origin",
     "Read",
     "RedactionPattern",
+    "ReportingMode",
+    "Review",
     "Role",
     "Row",
     "RowStatus",
+    "Severity",
     "SignInLink",
+    "SignOff",
     "SkippedFile",
     "Target",
     "Team",

@@ -1,20 +1,13 @@
 """An incident's history: a hash chain over salted digests of payloads that can be erased."""
 
-import hashlib
-import json
 from datetime import UTC
 from typing import Any, NoReturn
 
 from django.db import models
 
+from incidents.canonical import digest
 from incidents.models.incident import Incident
 from incidents.models.people import User
-
-
-def _sha256(data: object) -> str:
-    # Format 1 of the canonical JSON. Stored hashes depend on every argument here.
-    canonical = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=True)
-    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 class AppendOnlyError(TypeError):
@@ -48,6 +41,12 @@ class Event(models.Model):
         COLLECTION_STARTED = "collection-started", "started a collection"
         COLLECTION_STOPPED = "collection-stopped", "stopped a collection"
         CHECK_REQUESTED = "check-requested", "cannot run a check"
+        EVIDENCE_ATTESTED = "evidence-attested", "attested evidence"
+        RECORD_CHANGED = "record-changed", "changed the record"
+        COMMENTED = "commented", "commented"
+        REVIEW_REQUESTED = "review-requested", "asked for a review"
+        CHANGES_REQUESTED = "changes-requested", "asked for changes"
+        SIGNED_OFF = "signed-off", "signed it off"
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="events", db_index=False)
     sequence = models.PositiveIntegerField()
@@ -85,7 +84,7 @@ class Event(models.Model):
         return self.payload.data if hasattr(self, "payload") else None
 
     def compute_hash(self) -> str:
-        return _sha256(
+        return digest(
             {
                 "format": self.format,
                 "incident": self.incident_id,
@@ -111,4 +110,4 @@ class EventPayload(models.Model):
         return f"Payload of event {self.pk}"
 
     def compute_digest(self) -> str:
-        return _sha256({"salt": self.salt, "data": self.data})
+        return digest({"salt": self.salt, "data": self.data})

@@ -15,6 +15,9 @@ class Origin(models.TextChoices):
     SYNTHETIC = "synthetic"
 
 
+REAL_ORIGINS = (Origin.COLLECTED, Origin.ATTESTED)
+
+
 class EvidenceQuerySet(models.QuerySet["Evidence"]):
     def admitted(self) -> "EvidenceQuerySet":
         return self.exclude(state=Evidence.State.STAGED)
@@ -40,6 +43,9 @@ class Evidence(models.Model):
     added_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     added_at = models.DateTimeField(auto_now_add=True)
     added_in_revision = models.PositiveIntegerField(default=0)
+    # What a person stated: host, observed_at, workload and reporting_mode.
+    attestation = models.JSONField(null=True)
+    attested_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
 
     sha256 = models.CharField(max_length=64, blank=True, db_index=True)
     size = models.PositiveBigIntegerField(default=0)

@@ -8,6 +8,26 @@ from incidents.models.people import Team, User
 UNTITLED = "Untitled incident"
 
 
+class Mark(models.TextChoices):
+    REHEARSAL = "rehearsal"
+    HARDWARE_VALIDATED = "hardware-validated", "Hardware-validated"
+
+
+class ReportingMode(models.TextChoices):
+    WHOLE = "whole", "Whole GPU"
+    MIG = "mig", "MIG"
+    TIME_SLICED = "time-sliced", "Time-sliced"
+    MPS = "mps", "MPS"
+    VGPU = "vgpu", "vGPU"
+
+
+class Severity(models.TextChoices):
+    CRITICAL = "critical"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
 class Incident(models.Model):
     class State(models.TextChoices):
         INVESTIGATING = "investigating"
@@ -23,13 +43,26 @@ class Incident(models.Model):
     state = models.CharField(max_length=20, choices=State, default=State.INVESTIGATING)
     duplicate_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="duplicates")
     revision = models.PositiveIntegerField(default=0)
+    # That of the sign-off of this very revision.
+    mark = models.CharField(max_length=20, choices=Mark, blank=True)
 
     # What people wrote, and the revision at which they last changed it.
     given_title = models.TextField(blank=True)
     symptom = models.TextField(blank=True)
     window_start = models.DateTimeField(null=True, blank=True)
     window_end = models.DateTimeField(null=True, blank=True)
+    severity = models.CharField(max_length=20, choices=Severity, blank=True)
     details_revision = models.PositiveIntegerField(default=0)
+
+    # The record, which adds to what the evidence and its attestations say.
+    node = models.TextField(blank=True)
+    gpu = models.TextField(blank=True)
+    is_gpu_missing = models.BooleanField(default=False)
+    workload = models.TextField(blank=True)
+    reporting_mode = models.CharField(max_length=20, choices=ReportingMode, blank=True)
+    recovery = models.TextField(blank=True)
+    recovery_evidence = models.ForeignKey("Evidence", models.SET_NULL, null=True, related_name="+")
+    record_revision = models.PositiveIntegerField(default=0)
 
     # Derived from the rows by `actions.summary`, so that a list reads no rows.
     proposed_title = models.TextField(blank=True)
@@ -38,6 +71,8 @@ class Incident(models.Model):
     # The end of the hash chain, so that dropping the last events shows too.
     event_count = models.PositiveIntegerField(default=0)
     last_event_hash = models.CharField(max_length=64, blank=True)
+    # Of the details, the record and the rows, as the last revision left them.
+    content_sha256 = models.CharField(max_length=64, blank=True)
 
     class Meta:
         indexes = (models.Index(fields=["team", "state", "-updated_at"]),)
@@ -62,6 +97,16 @@ class Incident(models.Model):
 
 
 FINISHED = (Incident.State.SIGNED_OFF, Incident.State.CLOSED)
+
+
+class IncidentNode(models.Model):
+    """A node that the incident's rows or GPUs name. Derived, so that a list can filter by it."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="nodes")
+    name = models.CharField(max_length=253, db_index=True)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Assessment(models.Model):

@@ -53,6 +53,7 @@ class Upload(models.Model):
     name = models.TextField()
     is_paste = models.BooleanField(default=False)
     origin = models.CharField(max_length=20, choices=Origin)
+    attestation = models.JSONField(null=True)
     size = models.PositiveBigIntegerField()
     spool_id = models.UUIDField(unique=True)
     spool_key = models.BinaryField()

@@ -26,6 +26,8 @@ class Role(models.TextChoices):
 class Team(models.Model):
     name = models.CharField(max_length=80, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    # A webhook's address is its password.
+    sealed_webhook = models.BinaryField(default=b"")
 
     def __str__(self) -> str:
         return self.name
@@ -38,16 +40,21 @@ class Team(models.Model):
         """Every text that a person or a file name supplies goes through here before storage."""
         return redact_text(text, self.patterns).strip() if text else ""
 
-    def responders(self) -> models.QuerySet[User]:
+    def members(self, role: Role = Role.VIEWER) -> models.QuerySet[User]:
         return User.objects.filter(
-            memberships__team=self, memberships__role__in=Role.RESPONDER.and_above, is_active=True
+            memberships__team=self, memberships__role__in=role.and_above, is_active=True
         ).order_by("username")
+
+    def responders(self) -> models.QuerySet[User]:
+        return self.members(Role.RESPONDER)
 
 
 class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=20, choices=Role)
+    # The identity provider's groups gave it, and take it away again at a sign-in.
+    is_from_groups = models.BooleanField(default=False)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["user", "team"], name="one_role_per_team"),)
@@ -70,11 +77,15 @@ class RedactionPattern(models.Model):
         return f"Pattern {self.pk} of {self.team}"
 
 
-class SignInLink(models.Model):
+class DefaultOwner(models.Model):
+    """Who gets a new row. `key` is an owner role such as "Hardware team", or a layer."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="default_owners")
+    key = models.CharField(max_length=80)
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    token_sha256 = models.CharField(max_length=64, unique=True)
-    expires_at = models.DateTimeField()
-    used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "key"], name="one_default_owner"),)
 
     def __str__(self) -> str:
-        return f"Sign-in link for {self.user}"
+        return f"{self.key}: {self.user}"

@@ -104,6 +104,10 @@ class Row(models.Model):
             (RowStatus.RULED_OUT, RowStatus.SUPPORTED),
         )
 
+    @property
+    def command(self) -> str:
+        return self.text(Column.NEXT_CHECK)
+
     def engine_text(self, column: Column) -> str:
         if column == Column.NEXT_CHECK:
             check: dict[str, Any] = self.next_check or {}

@@ -21,7 +21,8 @@ class Entry:
         """A person's words at the time, which a later edit may have replaced."""
         data = self.event.data or {}
         texts = [data.get(key) for key in ("title", "symptom", "text", "reason")]
-        return [text for text in (*texts, *data.get("texts", {}).values()) if text]
+        stated = ", ".join((data.get("attestation") or {}).values())
+        return [text for text in (*texts, *data.get("texts", {}).values(), stated) if text]
 
 
 def timeline(incident: Incident, limit: int | None) -> list[Entry]:

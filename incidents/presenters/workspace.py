@@ -10,11 +10,14 @@ from diagnosis.version import engine_version
 from incidents.models import (
     Assessment,
     Collection,
+    Comment,
     Evidence,
     Incident,
     Job,
     Origin,
     Read,
+    Review,
+    SignOff,
     SkippedFile,
 )
 from incidents.presenters.offers import Offers
@@ -72,6 +75,21 @@ class Workspace:
         return check
 
     @cached_property
+    def review(self) -> Review | None:
+        return self.incident.reviews.select_related("requested_by", "answered_by", "asked").first()
+
+    @cached_property
+    def sign_offs(self) -> list[SignOff]:
+        return list(self.incident.sign_offs.defer("report_text"))
+
+    @cached_property
+    def row_comments(self) -> dict[int, list[Comment]]:
+        by_row: dict[int, list[Comment]] = {}
+        for comment in self.incident.comments.exclude(row=None).select_related("author"):
+            by_row.setdefault(comment.row_id or 0, []).append(comment)
+        return by_row
+
+    @cached_property
     def offers(self) -> Offers:
         return Offers(self.incident, self.table)
 
@@ -115,14 +133,16 @@ class Workspace:
         """Of a bundle's many files, those that matter come first."""
         relevance = Case(When(pk__in=self.cited, then=0), When(formats=[], then=2), default=1)
         listed = self.incident.evidence.admitted().select_related(
-            "added_by", "purged_by", "job__collection__agreement__target"
+            "added_by", "purged_by", "attested_by", "job__collection__agreement__target"
         )
         return list(listed.order_by("-added_in_revision", relevance, "name")[: self.limit])
 
     @cached_property
     def evidence_counts(self) -> dict[str, int]:
         return self.incident.evidence.admitted().aggregate(
-            total=Count("pk"), synthetic=Count("pk", filter=Q(origin=Origin.SYNTHETIC))
+            total=Count("pk"),
+            synthetic=Count("pk", filter=Q(origin=Origin.SYNTHETIC)),
+            unattested=Count("pk", filter=Q(origin=Origin.UNATTESTED, state=Evidence.State.STORED)),
         )
 
     @cached_property

@@ -10,6 +10,8 @@ from typing import Any
 from celery import Celery, bootsteps
 from django.conf import settings
 from django.db import connections
+from kombu.exceptions import OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 
 from incidents.site import SETTINGS_MODULE
 
@@ -24,6 +26,13 @@ warnings.filterwarnings("ignore", "You're running the worker with superuser priv
 
 app = Celery("sixlayer", include=["incidents.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
+
+
+def send(task: str, row_id: int) -> None:
+    try:
+        app.send_task(f"incidents.tasks.{task}", [row_id])
+    except (OperationalError, SQLAlchemyError):
+        logger.warning("The broker cannot be reached; %s %d waits for a sweep.", task, row_id)
 
 
 class Sweeper(bootsteps.StartStopStep):

@@ -15,6 +15,8 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         view_args: tuple[Any, ...],
         view_kwargs: dict[Any, Any],
     ) -> HttpResponseBase | None:
+        if request.path_info.startswith("/api/"):  # It knows tokens, and no sessions.
+            return None
         redirect = super().process_view(request, view_func, view_args, view_kwargs)
         # htmx would follow a redirect and swap the sign-in page over what was typed.
         if redirect and "HX-Request" in request.headers:

@@ -8,12 +8,8 @@ import dj_database_url
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
+from incidents.site import environment
 from incidents.site.home import open_home, private_file, secret_key
-
-
-def _listed(variable: str) -> list[str]:
-    return [part.strip() for part in os.environ.get(variable, "").split(",") if part.strip()]
-
 
 SIXLAYER_HOME = open_home()
 SIXLAYER_SPOOL = SIXLAYER_HOME / "spool"
@@ -22,13 +18,15 @@ SIXLAYER_URL: str = os.environ.get("SIXLAYER_URL", "").rstrip("/")
 DEBUG = False
 SECRET_KEY = secret_key(SIXLAYER_HOME)
 # The first seals new credentials, and the others still open old ones.
-SIXLAYER_CREDENTIAL_KEYS = _listed("SIXLAYER_CREDENTIAL_KEYS") or [
+SIXLAYER_CREDENTIAL_KEYS = environment.keys("SIXLAYER_CREDENTIAL_KEYS") or [
     secret_key(SIXLAYER_HOME, "credential-key")
 ]
-if min(map(len, SIXLAYER_CREDENTIAL_KEYS)) < 32:
-    raise ImproperlyConfigured("Each of SIXLAYER_CREDENTIAL_KEYS needs 32 characters or more.")
+SIXLAYER_SIGNING_KEY = "".join(environment.keys("SIXLAYER_SIGNING_KEY")) or secret_key(
+    SIXLAYER_HOME, "signing-key"
+)
+SIXLAYER_FORMER_PUBLIC_KEYS = environment.listed("SIXLAYER_FORMER_PUBLIC_KEYS")
 SIXLAYER_KUBECONFIGS = SIXLAYER_HOME / "kubeconfigs"
-SIXLAYER_IN_CLUSTER_TEAMS = _listed("SIXLAYER_IN_CLUSTER_TEAMS")
+SIXLAYER_IN_CLUSTER_TEAMS = environment.listed("SIXLAYER_IN_CLUSTER_TEAMS")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 
 if SIXLAYER_URL:
@@ -41,12 +39,17 @@ if SIXLAYER_URL:
 
 INSTALLED_APPS = [
     "incidents",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "ninja",
     "template_partials",
 ]
 
@@ -62,6 +65,7 @@ MIDDLEWARE = [
     "incidents.site.middleware.SignInRequiredMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 
 ROOT_URLCONF = "incidents.site.urls"
@@ -118,11 +122,44 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 AUTH_USER_MODEL = "incidents.User"
 LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in (
+        ("MinimumLength", {"min_length": 12}),
+        ("CommonPassword", {}),
+        ("UserAttributeSimilarity", {}),
+    )
+]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_PRESERVE_USERNAME_CASING = True
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SIXLAYER_URL).scheme or "http"
+ALLAUTH_TRUSTED_PROXY_COUNT = environment.count("SIXLAYER_PROXIES", 1 if SIXLAYER_URL else 0)
+SOCIALACCOUNT_ADAPTER = "incidents.views.single_sign_on.Adapter"
+SOCIALACCOUNT_PROVIDERS = environment.oidc_providers()
+# The content security policy lets no form lead to another site.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+SIXLAYER_OIDC_ROLES = environment.oidc_roles()
+SIXLAYER_OIDC_GROUPS_CLAIM = os.environ.get("SIXLAYER_OIDC_GROUPS_CLAIM") or "groups"
+# It holds the sign-in rate limits, which every web process must share.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "sixlayer_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 # Cookies ignore the port, so Django's default names would clash with other local sites.
 SESSION_COOKIE_NAME = "sixlayer_session"
 CSRF_COOKIE_NAME = "sixlayer_csrf"
 SESSION_COOKIE_AGE = 30 * 24 * 3600
+
+globals().update(_email := environment.email_settings())
+SIXLAYER_SENDS_EMAIL = bool(_email)
+DEFAULT_FROM_EMAIL = os.environ.get("SIXLAYER_EMAIL_FROM") or f"sixlayer@{ALLOWED_HOSTS[-1]}"
+EMAIL_TIMEOUT = 15
 
 # Django's own handler for large files would write unredacted text to a temporary file.
 FILE_UPLOAD_HANDLERS = [

@@ -10,7 +10,9 @@ from django.utils.safestring import SafeString, mark_safe
 from diagnosis.facts.layer import Layer
 from diagnosis.facts.subject import Subject
 from diagnosis.table import LayerState
-from incidents.models import Evidence
+from incidents.exports.export import UNREVIEWED, qualifiers_in_words
+from incidents.exports.formats import record_of
+from incidents.models import Evidence, Mark, RowStatus
 
 register = template.Library()
 
@@ -85,3 +87,25 @@ def verdict(states: Mapping[Layer, LayerState]) -> str:
 @register.simple_tag
 def offer_of(workspace: Any, check: dict[str, Any], subject: Subject | str) -> Any:
     return workspace.offers.of(check, subject or None)
+
+
+@register.simple_tag
+def mark_tag(mark: str) -> SafeString:
+    label = Mark(mark).label if mark else UNREVIEWED
+    return format_html('<span class="tag mark is-{}">{}</span>', mark or "unreviewed", label)
+
+
+register.filter("qualifiers", qualifiers_in_words)
+register.filter("record", record_of)
+
+
+@register.filter
+def ruled_out(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [row for row in rows if row["status"] == RowStatus.RULED_OUT]
+
+
+@register.filter
+def unquoted(citation: dict[str, Any]) -> int:
+    """How many of the cited lines a report leaves out."""
+    first, last = citation["lines"]
+    return int(last - first + 1 - len(citation["quoted"]))

@@ -5,13 +5,13 @@ from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.forms import Form
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
-from django.utils.cache import patch_vary_headers
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django_htmx.middleware import HtmxDetails
 
-from incidents.actions.refusals import Conflict, Refused
+from incidents.actions.refusals import Conflict, Refused, Stale
 from incidents.models import User
 
 
@@ -36,7 +36,7 @@ def render_page(
     return response
 
 
-def attempt(form: Form, action: Callable[[], object]) -> HTTPStatus:
+def attempt(form: BaseForm, action: Callable[[], object]) -> HTTPStatus:
     """Run the action if the form is valid. A refusal becomes the form's error."""
     if not form.is_valid():
         return HTTPStatus.UNPROCESSABLE_ENTITY
@@ -49,6 +49,10 @@ def attempt(form: Form, action: Callable[[], object]) -> HTTPStatus:
         # Both versions are now on screen, so saving again is a choice.
         form.data = {**dict(form.data.items()), "revision": conflict.revision}
         return HTTPStatus.CONFLICT
+    except Stale as stale:
+        form.add_error(None, f"{stale} Check what it says now, and send this again.")
+        form.data = {**dict(form.data.items()), "revision": stale.revision}
+        return HTTPStatus.CONFLICT
     except Refused as refusal:
         for reason in refusal.reasons:
             form.add_error(None, reason)
@@ -58,7 +62,7 @@ def attempt(form: Form, action: Callable[[], object]) -> HTTPStatus:
 
 def edit(
     request: Request,
-    form: Form,
+    form: BaseForm,
     action: Callable[[], object],
     *,
     then: str,
@@ -67,12 +71,21 @@ def edit(
 ) -> HttpResponse:
     """htmx follows the redirect to `then`, which answers it with the fresh workspace.
 
-    An action that makes something with a page of its own returns that page's address instead.
+    An action that makes something with a page of its own returns that page, or its address.
     """
     results: list[object] = []
     status = attempt(form, lambda: results.append(action())) if form.is_bound else HTTPStatus.OK
+    if results and isinstance(results[0], HttpResponse):
+        return results[0]
     if results:
         return redirect(results[0] if isinstance(results[0], str) else then)
     # Several editors can be open on one page, and their ids must differ.
     form.auto_id = f"%s{request.path.replace('/', '-')}"
     return render_page(request, template, "form", {"form": form, "back": then, **context}, status)
+
+
+def show_once(request: Request, what: str, secret: str, advice: str, back: str) -> HttpResponse:
+    context = {"what": what, "secret": secret, "advice": advice, "back": back}
+    response = render(request, "incidents/shown_once.html", context)
+    add_never_cache_headers(response)
+    return response

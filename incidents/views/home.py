@@ -2,7 +2,6 @@ from http import HTTPStatus
 
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Count, Exists, OuterRef, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
@@ -10,9 +9,9 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from incidents.access import incidents_of, teams_of
 from incidents.actions.incidents import open_incident
-from incidents.forms.incidents import NewIncidentForm
-from incidents.models import Evidence, Incident, Origin, Role
-from incidents.models.incident import FINISHED
+from incidents.forms.incidents import FilterForm, NewIncidentForm
+from incidents.models import Incident, Role
+from incidents.presenters import listing
 from incidents.views.editing import Request, attempt, posted, render_page
 
 PAGE_SIZE = 25
@@ -41,16 +40,16 @@ def home(request: Request) -> HttpResponse:
 
 
 def _listing(request: Request) -> dict[str, object]:
-    incidents = incidents_of(request.user)
-    finished = Q(state__in=FINISHED)
-    shows_closed = request.GET.get("state") == "closed"
-    synthetic = Evidence.objects.admitted().filter(incident=OuterRef("pk"), origin=Origin.SYNTHETIC)
-    listed = incidents.filter(finished if shows_closed else ~finished)
-    listed = listed.annotate(is_synthetic=Exists(synthetic)).order_by("-updated_at", "-pk")
+    filters = FilterForm(request.GET, auto_id="filter_%s")
+    filters.is_valid()  # A filter that makes no sense is shown as such, and left out.
+    asked = {name: value for name, value in filters.cleaned_data.items() if value}
+    is_narrowed = bool(asked.keys() - {"state"})
+    state = asked.setdefault("state", listing.ALL if is_narrowed else listing.OPEN)
+    listed = listing.with_synthetic(listing.filtered(incidents_of(request.user), asked))
     return {
         "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
-        "shows_closed": shows_closed,
-        "counts": incidents.aggregate(
-            open=Count("pk", filter=~finished), closed=Count("pk", filter=finished)
-        ),
+        "filters": filters,
+        "state": state,
+        "is_narrowed": is_narrowed,
+        "shows_filters": bool(asked.keys() - {"state", "q"} or filters.errors),
     }

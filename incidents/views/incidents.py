@@ -2,6 +2,7 @@ from contextlib import suppress
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import reswap, retarget
 
@@ -43,6 +44,13 @@ def progress(request: Request, incident_id: int) -> HttpResponse:
     return reswap(retarget(detail(request, incident_id), "#workspace"), "innerHTML")
 
 
+@never_cache
+@require_safe
+def pulse(request: Request, incident_id: int) -> HttpResponse:
+    """An open page asks every few seconds, and fetches itself again when this number changes."""
+    return HttpResponse(access_incident(request.user, incident_id).event_count, "text/plain")
+
+
 def details(request: Request, incident_id: int) -> HttpResponse:
     incident = access_incident(request.user, incident_id, Role.RESPONDER)
     initial = {
@@ -50,6 +58,7 @@ def details(request: Request, incident_id: int) -> HttpResponse:
         "symptom": incident.symptom,
         "window_start": incident.window_start,
         "window_end": incident.window_end,
+        "severity": incident.severity,
         "revision": incident.revision,
     }
     form = DetailsForm(posted(request), initial=initial)

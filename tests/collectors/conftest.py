@@ -1,8 +1,8 @@
 import pytest
 
 from tests.collectors import prometheus, scene, slurm, sshd
-from tests.collectors.web import serving
 from tests.kubernetes.cluster import started
+from tests.web import serving
 
 
 @pytest.fixture(scope="package")

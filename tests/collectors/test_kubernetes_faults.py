@@ -12,8 +12,8 @@ from incidents.collectors import http
 from incidents.collectors.kubernetes import api
 from incidents.collectors.reading import ListedReads, Result, Stopped
 from tests.collectors.support import NARROW, USUAL, collect, diagnosed
-from tests.collectors.web import serving
 from tests.incidents.servers import free_port
+from tests.web import serving
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from incidents.collectors.scope import Focus, Invalid
 from tests.certificates import self_signed
 from tests.collectors.scene import PLANTED
 from tests.collectors.support import NARROW, USUAL, diagnosed, text_of
-from tests.collectors.web import serving
+from tests.web import serving
 
 EMPTY = '{"data": {"result": []}}'
 

@@ -7,11 +7,12 @@ import pytest
 from django.utils import timezone
 
 from diagnosis.intake import SYNTHETIC_MARKER
-from incidents.actions import agreements, collections, history, ledger, targets
+from incidents.actions import agreements, collections, ledger, targets
 from incidents.actions.incidents import open_by_collecting
 from incidents.actions.refusals import Refused
 from incidents.collectors.scope import Focus, Scope
 from incidents.models import Agreement, Collection, Incident, Job, Read
+from incidents.reports.integrity import is_intact
 from tests.collectors import scene
 from tests.collectors.sshd import BOOT, XID, printing
 from tests.collectors.support import NARROW, USUAL, WIDE
@@ -70,7 +71,7 @@ def test_one_pod_brings_in_its_cluster_its_host_and_its_metrics(
     assert {each.name.partition("/")[0] for each in incident.evidence.all()} == {"kubernetes", "hosts", "prometheus"}  # fmt: skip
     assert {each.origin for each in incident.evidence.all()} == {"collected"}
     assert not Read.objects.filter(result="").exists()
-    assert history.is_intact(incident)
+    assert is_intact(incident)
     ledger_page = client.get(f"/targets/{on_host.target_id}/ledger").text
     assert all(word in ledger_page for word in ("alice", str(on_host), "nvidia-smi -q"))
 

@@ -65,3 +65,9 @@ def tar_gz(members):
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return packed.getvalue()
+
+
+FALLEN_GPU = """\
+dana@gpu-07:~$ dmesg -T
+[Mon Jan  5 09:00:00 2026] NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=python, GPU has fallen off the bus.
+"""

@@ -5,7 +5,11 @@ import os
 import shutil
 import tempfile
 
-for name in ("DATABASE_URL", "CELERY_BROKER_URL", "SIXLAYER_URL"):
+for name in (
+    "DATABASE_URL",
+    "CELERY_BROKER_URL",
+    *(n for n in os.environ if n.startswith("SIXLAYER_")),
+):
     os.environ.pop(name, None)
 if url := os.environ.get("TEST_DATABASE_URL"):
     os.environ["DATABASE_URL"] = url

@@ -1,117 +1,180 @@
-import pytest
-from django.test import Client
-from django.urls import reverse
+"""Walks every URL and API route as a stranger, an outsider and each role."""
 
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from incidents.actions import membership
 from incidents.actions.incidents import collect_into
 from incidents.actions.patterns import add_pattern
+from incidents.actions.people import add_member
+from incidents.api.root import api
 from incidents.collectors.scope import Focus
-from incidents.site.urls import urlpatterns
+from incidents.models import Role
 from tests.incidents.support import HTMX, NODE_ONLY, agreed, everything_stored
 
-PUBLIC = {"healthz", "sign-in"}
-ANY_USER = {"home", "causes", "teams", "sign-out", "targets", "collect"}
-VIEWER = {
-    "incident",
-    "progress",
-    "evidence",
-    "download",
-    "target",
-    "ledger",
-    "agreement",
-    "collection",
-    "request-text",
+# The least that each route needs. `user` is anyone signed in, `self` the object's own person, and
+# `any-` that role in whichever team.
+PAGES = {
+    "public": "healthz sign-in send-link invitation signing-key openid_connect_login openid_connect_callback api:openapi-json api:openapi-view api:api-root",
+    "user": "home causes teams targets sign-out account password email add-token my-checks",
+    "self": "revoke-token",
+    "any-responder": "collect",
+    "any-admin": "found-team",
+    "viewer": "incident progress pulse evidence download review export sign-off export-sign-off target ledger agreement collection request-text",
+    "responder": "edit-details close reopen diagnose add-evidence add-row assign decide edit-cell comment comment-on-row attest edit-record request-review collect-more mark-check cancel-collection retry-collection",
+    "reviewer": "answer-review",
+    "admin": "add-pattern remove-pattern purge invite withdraw change-member default-owners webhook add-target edit-target confirm-target retire-target add-agreement revoke check-rights",
 }
-RESPONDER = {
-    "edit-details",
-    "close",
-    "reopen",
-    "diagnose",
-    "add-evidence",
-    "add-row",
-    "assign",
-    "decide",
-    "edit-cell",
-    "collect-more",
-    "mark-check",
-    "cancel-collection",
-    "retry-collection",
+OPERATIONS = {
+    "viewer": "list_incidents get_incident get_report",
+    "responder": "create_incident upload_evidence attest_evidence change_row change_record add_comment request_review",
+    "reviewer": "request_changes sign_off",
 }
-ADMIN = {
-    "add-pattern",
-    "remove-pattern",
-    "purge",
-    "add-target",
-    "edit-target",
-    "confirm-target",
-    "retire-target",
-    "add-agreement",
-    "revoke",
-    "check-rights",
-}
+RULES = {name: rule for rule, names in PAGES.items() for name in names.split()}
+API_RULES = {name: rule for rule, names in OPERATIONS.items() for name in names.split()}
+
+
+def routes(resolver=None, prefix=""):
+    for each in (resolver or get_resolver()).url_patterns:
+        if isinstance(each, URLResolver):
+            yield from routes(each, f"{each.namespace}:" if each.namespace else prefix)
+        else:
+            yield f"{prefix}{each.name}", each.pattern.converters
+
+
+def operations():
+    for path, methods in api.get_openapi_schema()["paths"].items():
+        for method, described in methods.items():
+            name = next(
+                (n for n in API_RULES if described["operationId"].endswith(f"_{n}")),
+                described["operationId"],
+            )
+            yield name, method, path
 
 
 @pytest.fixture
-def url_of(incident, team, ada):
+def people(team, omar):
+    """None of them opened the incident or added its evidence."""
+    return {
+        role.value: add_member(f"a-{role}", team_name=team.name, role=role).user for role in Role
+    } | {"outsider": omar}
+
+
+@pytest.fixture
+def values(signed, incident, team, alice, ada):
     add_pattern(team, actor=ada, pattern="acme-[0-9]+")
+    membership.invite(team, actor=ada, role=Role.VIEWER)
     agreement = agreed(team, ada, "prometheus", NODE_ONLY, url="http://127.0.0.1:1")
     collect_into(incident, actor=ada, focus=Focus(node="n1"), chosen=[agreement.pk])
-    values = {
-        "kind": "host",
-        "target_id": agreement.target_id,
-        "agreement_id": agreement.pk,
-        "collection_id": agreement.collections.get().pk,
+    return {
         "incident_id": incident.pk,
+        "id": incident.pk,
         "row_id": incident.rows.first().pk,
+        "row": incident.rows.first().pk,
         "evidence_id": incident.evidence.get().pk,
         "team_id": team.pk,
         "pattern_id": team.redaction_patterns.get().pk,
+        "membership_id": alice.memberships.get().pk,
+        "invitation_id": team.invitations.get().pk,
+        "token_id": alice.api_tokens.first().pk,
+        "sign_off_id": signed.sign_offs.get().pk,
+        "target_id": agreement.target_id,
+        "agreement_id": agreement.pk,
+        "collection_id": agreement.collections.get().pk,
         "name": "observation",
+        "kind": "host",
+        "provider_id": "sso",
     }
-    arguments = {route.name: route.pattern.converters for route in urlpatterns}
+
+
+@pytest.fixture
+def url_of(values):
+    arguments = dict(routes())
     return lambda name: reverse(name, kwargs={key: values[key] for key in arguments[name]})
 
 
-def request(client, name, url):
-    return client.get(url) if name in VIEWER else client.post(url)
+def refusal(rule, who):
+    """The status that `who` must get, or None if they may pass."""
+    if rule in ("public", "user"):
+        return None
+    if rule == "self" or (who == "outsider" and not rule.startswith("any-")):
+        return 404
+    role = Role.ADMIN if who == "outsider" else Role(who)
+    return None if role in Role(rule.removeprefix("any-")).and_above else 403
+
+
+def tried(send):
+    """Its response. Whatever it changed is undone, so that each request meets the same site."""
+    with transaction.atomic():
+        response = send()
+        transaction.set_rollback(True)
+    return response
 
 
 def test_every_route_has_an_access_rule():
-    assert {route.name for route in urlpatterns} == PUBLIC | ANY_USER | VIEWER | RESPONDER | ADMIN
+    assert {name for name, _ in routes()} == RULES.keys() | {f"api:{name}" for name in API_RULES}
+    assert {name for name, _, _ in operations()} == API_RULES.keys()
 
 
-def test_a_stranger_is_sent_to_sign_in(url_of):
-    for name in ANY_USER | VIEWER | RESPONDER | ADMIN:
-        assert request(Client(), name, url_of(name)).url.startswith("/sign-in"), name
+def test_every_route_as_everyone(url_of, values, people, client_of, api_of):
+    wrong = []
+    for name, rule in RULES.items():
+        for method in ("get", "post"):
+            response = tried(lambda: getattr(Client(), method)(url_of(name)))  # noqa: B023
+            if response.headers.get("Location", "").startswith("/sign-in?next=") == (
+                rule == "public"
+            ):
+                wrong.append((name, method, "stranger", response.status_code))
+        for who, user in people.items():
+            client = client_of(user)
+            got = {
+                tried(lambda: send(url_of(name))).status_code for send in (client.get, client.post)
+            } - {405}  # noqa: B023
+            if ((expected := refusal(rule, who)) and got != {expected}) or (
+                not expected and rule != "public" and not got <= {200, 302, 422}
+            ):
+                wrong.append((name, who, got))
+    clients = {who: api_of(user).client for who, user in people.items()}
+    clients |= {"stranger": Client(), "session": client_of(people["admin"])}
+    for name, method, path in operations():
+        for who, client in clients.items():
+            send = getattr(client, method)
+            status = tried(
+                lambda: send(
+                    path.format_map(values),
+                    **{"data": {}, "content_type": "application/json"} if method != "get" else {},
+                )
+            ).status_code  # noqa: B023
+            rule = API_RULES[name] if "{" in path else f"any-{API_RULES[name]}"
+            expected = 401 if who in ("stranger", "session") else refusal(rule, who)
+            if status not in ([expected] if expected else (200, 201, 422)):
+                wrong.append((name, who, status))
+    assert wrong == []
 
 
-def test_htmx_is_told_rather_than_redirected_when_signed_out(url_of):
-    assert Client().post(url_of("add-evidence"), headers=HTMX).status_code == 401
-
-
-def test_another_teams_admin_finds_nothing(url_of, client_of, omar, incident):
-    client = client_of(omar)
-    for name in VIEWER | RESPONDER | ADMIN:
-        assert request(client, name, url_of(name)).status_code == 404, name
-    assert list(client.get("/").context["page"]) == []
-    assert "gpu-ops" not in client.get("/teams").text
-
-
-def test_a_viewer_reads_everything_and_changes_nothing(url_of, client_of, vera):
+def test_a_viewer_changes_nothing(url_of, client_of, vera):
     client = client_of(vera)
     before = everything_stored()
-    for name in VIEWER:
-        assert client.get(url_of(name), follow=True).status_code == 200, name
-    for name in RESPONDER | ADMIN | {"home", "collect"}:
-        assert client.post(url_of(name), {"paste": "x"}).status_code == 403, name
+    for name, rule in RULES.items():
+        if rule not in ("public", "user") or name == "home":
+            client.post(url_of(name), {"paste": "x", "text": "x"})
     assert everything_stored() == before
     assert "Rule out" not in client.get(url_of("incident")).text
 
 
-def test_a_responder_cannot_administer(url_of, client_of, bob):
-    client = client_of(bob)
-    for name in ADMIN:
-        assert client.post(url_of(name)).status_code == 403, name
-    assert "acme-" not in client.get("/teams").text
+def test_an_outsider_sees_nothing_of_the_team_on_shared_pages(values, client_of, omar):
+    for page in ("/", "/?state=all", "/teams", "/targets", "/my-checks", "/collect"):
+        assert "gpu-ops" not in client_of(omar).get(page).text
+
+
+def test_only_admins_see_patterns_and_invitations(values, client):
+    assert not any(word in client.get("/teams").text for word in ("acme-", "Invitation as"))
+
+
+def test_htmx_is_told_rather_than_redirected_when_signed_out(url_of):
+    assert Client().post(url_of("add-evidence"), headers=HTMX).status_code == 401
 
 
 def test_whoever_added_evidence_may_purge_it(url_of, client):

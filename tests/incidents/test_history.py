@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 from django.db import connection
 
-from incidents.actions.history import is_intact
 from incidents.models import Column, Event, EventPayload
 from incidents.models.event import AppendOnlyError
+from incidents.reports.integrity import is_intact
 from tests.incidents.samples import CPU_BUILD, CPU_ONLY
 from tests.incidents.support import add, edit, row_for
 

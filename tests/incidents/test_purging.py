@@ -1,9 +1,9 @@
 import pytest
 
-from incidents.actions.history import is_intact
 from incidents.actions.purging import purge
 from incidents.actions.refusals import Refused
 from incidents.models import CachedFacts, Column, Origin, RowStatus
+from incidents.reports.integrity import is_intact
 from tests.incidents.samples import CPU_ONLY, HOST, OFF_BUS, XID_79, telemetry
 from tests.incidents.support import add, edit, everything_stored, row_for, rule, upload
 

@@ -33,8 +33,8 @@ class Files:
     def finished(self) -> Harvest:
         self.harvest.record_missing("kubernetes/not-read.txt")
         heading = (
-            f"# sixlayer: read from the Kubernetes API at {self.now:%Y-%m-%dT%H:%M:%SZ}, and laid out as the "
-            "commands below would print it.\n# Only allow-listed fields are kept.\n"
+            f"# sixlayer: read from the Kubernetes API at {self.now:%Y-%m-%dT%H:%M:%SZ}, and laid "
+            "out as the commands below would print it.\n# Only allow-listed fields are kept.\n"
         )
         for name, text in self.harvest.files.items():
             for secret in sorted(filter(None, self.secrets), key=len, reverse=True):

@@ -86,5 +86,5 @@ on("htmx:beforeOnLoad", ({ detail }) => {
   isLeaving = detail.xhr.getResponseHeader("HX-Redirect") !== null;
 });
 addEventListener("beforeunload", (event) => {
-  if (!isLeaving && [...document.forms].some(hasUnsavedWork)) event.preventDefault();
+  if (!isLeaving && [...document.querySelectorAll("form[method=post]")].some(hasUnsavedWork)) event.preventDefault();
 });

@@ -1,0 +1,26 @@
+"""Comments, which change no revision and so are welcome on a signed incident too."""
+
+import re
+
+from django.db import transaction
+
+from incidents.actions.history import lock, remark
+from incidents.actions.notifying import notify
+from incidents.actions.refusals import Refused
+from incidents.models import Comment, Event, Incident, Notification, Row, User
+
+# Not in `ops@host`, and without the full stop that ends a sentence.
+_MENTION = re.compile(r"(?<![\w@])@([\w.@+-]*\w)")
+
+
+@transaction.atomic
+def comment(incident: Incident, *, actor: User, text: str, row: Row | None = None) -> Comment:
+    lock(incident)
+    if not (text := incident.team.redact(text)):
+        raise Refused("A comment needs some text.")
+    made = incident.comments.create(row=row, author=actor, text=text)
+    remark(incident, Event.Kind.COMMENTED, actor, comment=made.pk, row=row and row.pk, text=text)
+    names = {name.lower() for name in _MENTION.findall(text)}
+    mentioned = [user for user in incident.team.members() if user.username.lower() in names]
+    notify(incident, Notification.Kind.MENTIONED, actor, mentioned)
+    return made

@@ -1,0 +1,53 @@
+"""The API object: its routers, its documentation, and one shape for every error."""
+
+from csp.constants import SELF, UNSAFE_INLINE
+from csp.decorators import csp_update
+from django.core.exceptions import PermissionDenied, SuspiciousOperation
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.multipartparser import MultiPartParserError
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from incidents.actions.refusals import Conflict, Refused, Stale
+from incidents.api import incidents
+
+api = NinjaAPI(
+    title="Sixlayer",
+    version="1",
+    description="Send `Authorization: Bearer TOKEN`. A token acts in one team.",
+    urls_namespace="api",
+    docs=Swagger(settings={"validatorUrl": None}),
+    # Swagger UI, served from this site, styles itself inline.
+    docs_decorator=csp_update({"style-src": [SELF, UNSAFE_INLINE], "img-src": ["data:"]}),
+)
+api.add_router("/incidents", incidents.router)
+
+
+def _problem(request: HttpRequest, error: Exception) -> HttpResponse:
+    status, reasons = _explained(error)
+    return api.create_response(
+        request, {"detail": " ".join(reasons), "reasons": reasons}, status=status
+    )
+
+
+def _explained(error: Exception) -> tuple[int, list[str]]:
+    if isinstance(error, Refused):
+        return 409 if isinstance(error, (Stale, Conflict)) else 422, list(error.reasons)
+    if isinstance(error, ValidationError):
+        return 422, [f"{each['loc'][-1]}: {each['msg']}." for each in error.errors]
+    if isinstance(error, AuthenticationError):
+        return 401, ["Send a valid token as `Authorization: Bearer TOKEN`."]
+    if isinstance(error, PermissionDenied):
+        return 403, [str(error)]
+    if isinstance(error, Http404):
+        return 404, ["There is no such object in this token's team."]
+    if isinstance(error, HttpError):
+        return error.status_code, [str(error)]
+    return 400, ["The request is malformed or too large."]
+
+
+for kind in (
+    *(Refused, ValidationError, AuthenticationError, PermissionDenied, Http404, HttpError),
+    *(SuspiciousOperation, MultiPartParserError),
+):
+    api.add_exception_handler(kind, _problem)  # type: ignore[arg-type]

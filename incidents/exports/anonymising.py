@@ -1,0 +1,143 @@
+"""Replaces host names, user names and addresses, each with the same stand-in everywhere."""
+
+import ipaddress
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import re2
+
+from diagnosis.facts.subject import host_name
+from incidents.exports.export import Export
+from incidents.models import Evidence, Incident
+from incidents.reports.basis import subjects_in
+
+_NAME = r"[A-Za-z0-9][\w.-]*[A-Za-z0-9]"
+_STAMP = r"(?:[A-Z][a-z]{2} +\d+ [\d:.]+|\d{4}-\d\d-\d\dT[\d:.+Z-]+)"
+_HOST_KEYS = "(?:host_?name|node_?name|NodeHostName|NodeAddr|BatchHost)"
+_BEFORE_USER = r"(?:/home/|/Users/|\bUserId=|\bUSER=|\bLOGNAME=|publickey for |password for )"
+# A host takes its domain with it, but not the end of a file's name.
+_DOMAIN = r"(?:(?:\.[a-z0-9-]+)*\.(?!(?:txt|log|out|err|json|ya?ml|csv|gz)\b)[a-z]{2,}\b(?!\.\w))?"
+# RE2, as these scan whole files.
+_FINDERS = tuple(
+    re2.compile(pattern)
+    for pattern in (
+        rf"(?m)(?:^|[\s\[(])(?P<user>{_NAME})@(?P<host>{_NAME})(?::[~/]| [^\s\]]*\]|:? ?[$#%])",
+        rf"(?m)^{_STAMP} (?P<host>{_NAME}) [\w.-]+(?:\[\d+\])?: ",
+        rf"""(?i)\b{_HOST_KEYS}"?[=:] *"?(?P<host>{_NAME})""",
+        rf"{_BEFORE_USER}(?P<user>{_NAME})",
+    )
+)
+# Replacing these would garble the text, and they identify nobody.
+_GENERIC = {
+    "localhost",
+    "gpu",
+    "node",
+    "host",
+    "root",
+    "nvidia",
+    "ubuntu",
+    "user",
+    "none",
+    "null",
+    "sixlayer",
+}
+_EDGE_BEFORE, _EDGE_AFTER = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
+_ADDRESSES = (
+    r"(?P<email>(?<![\w.+-])[\w.+-]{1,64}@(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12}\b(?![:\w]))"
+    r"|(?P<mac>(?<![\w:])(?:[0-9a-f]{2}:){5}[0-9a-f]{2}(?![\w:]))"
+    r"|(?P<ip>(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)"
+    r"|(?<![\w:])(?=[0-9a-f]{0,4}:[0-9a-f]{0,4}:)[0-9a-f:]{6,39}(?![\w:.]))"
+)
+# Their values are Sixlayer's own words, which a short host name must not disturb.
+_FIXED_KEYS = {
+    "id",
+    "layer",
+    "state",
+    "cause",
+    "status",
+    "engine_status",
+    "origin",
+    "mark",
+    "kind",
+    "formats",
+    "edited",
+}
+_DIGESTS = {"sha256", "content_sha256"}
+
+
+class Anonymiser:
+    def __init__(self, incident: Incident, evidence: Iterable[Evidence]) -> None:
+        self._kinds: dict[str, str] = {}
+        self._given: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        actors = incident.events.values_list("actor_name", flat=True).order_by().distinct()
+        self._learn("user", [*actors, *incident.team.members().values_list("username", flat=True)])
+        self._learn("host", [incident.node, *incident.nodes.values_list("name", flat=True)])
+        self._learn("host", incident.team.targets.values_list("name", flat=True))
+        self._scan(f"{incident.given_title}\n{incident.symptom}\n{incident.recovery}")
+        for each in evidence:
+            self._learn("host", (subject.host or "" for subject in subjects_in(each)))
+            for text in each.text():
+                self._scan(text.decode(errors="replace"))
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._stand_in, text)
+
+    def export(self, export: Export) -> Export:
+        return replace(export, report=self._data(export.report), is_anonymised=True)
+
+    def _scan(self, text: str) -> None:
+        for finder in _FINDERS:
+            for found in finder.finditer(text):
+                for kind, name in found.groupdict().items():
+                    self._learn(kind, [name])
+
+    def _learn(self, kind: str, names: Iterable[str]) -> None:
+        for name in names:
+            name = host_name(name) if kind == "host" else name.lower()
+            if len(name) > 1 and name not in _GENERIC and not name.replace(".", "").isdigit():
+                self._kinds.setdefault(name, kind)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        def any_of(kind: str) -> str:
+            names = sorted((n for n, k in self._kinds.items() if k == kind), key=len, reverse=True)
+            return "|".join(map(re.escape, names)) or "(?!)"
+
+        hosts, users = (rf"(?P<{kind}>{any_of(kind)}){_EDGE_AFTER}" for kind in ("host", "user"))
+        names = f"{hosts}{_DOMAIN}|{users}"
+        return re.compile(rf"{_ADDRESSES}|{_EDGE_BEFORE}(?:{names})", re.IGNORECASE)
+
+    def _stand_in(self, found: re.Match[str]) -> str:
+        kind, name = next((k, v.lower()) for k, v in found.groupdict().items() if v)
+        if kind == "ip" and not _is_telling_address(name):
+            return found[0]
+        if kind == "email" and host_name(name.partition("@")[2]) in self._kinds:
+            return "@".join(map(self.text, found[0].split("@")))  # A login, as in a prompt.
+        if name not in self._given:
+            self._counts[kind] += 1
+            self._given[name] = f"{kind}-{self._counts[kind]}"
+        return self._given[name]
+
+    def _data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: None if key in _DIGESTS else item if key in _FIXED_KEYS else self._data(item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self._data(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+def _is_telling_address(text: str) -> bool:
+    """Times and PCI addresses have the look of one, and do not parse."""
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return not (address.is_loopback or address.is_unspecified)

@@ -1,0 +1,160 @@
+"""Markdown, HTML, CSV and JSON."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.utils.safestring import mark_safe
+
+from diagnosis.facts.layer import Layer
+from diagnosis.render.markdown import escaped, grid
+from diagnosis.render.wording import CONTROL
+from incidents.exports.export import Export
+from incidents.exports.sealing import sealed_json, sealed_text
+
+# A spreadsheet would run the first kind as a formula, and turn the second into a number or date.
+_NOT_TEXT = re.compile(
+    r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]|(?i:[\d\s.,:/%e+-]+|true|false)\Z"
+)
+_CSV_HEADER = (
+    *("Mark", "Incident", "Layer", "Status", "Cause", "Subject", "Observation", "Hypothesis"),
+    *("Next check", "Owner", "Assignee", "Cited", "Decided by", "Reason"),
+)
+_RECORD = {
+    "symptom": "Symptom",
+    "severity": "Severity",
+    "device": "Device",
+    "workload": "Workload",
+    "reporting_mode": "Reporting mode",
+    "recovery": "Recovery",
+    "recovery_evidence": "Evidence of recovery",
+}
+
+
+def record_of(report: dict[str, Any]) -> dict[str, str]:
+    window = {"Window": " to ".join(dict.fromkeys(report["window"]))} if report["window"] else {}
+    return window | {label: report[key] for key, label in _RECORD.items() if report[key]}
+
+
+def as_json(export: Export) -> bytes:
+    standing = {
+        "mark": None if export.is_superseded else export.mark or None,
+        "label": export.label,
+        "is_superseded": export.is_superseded,
+        "is_anonymised": export.is_anonymised,
+    }
+    return sealed_json(standing | export.report, export.summary)
+
+
+def as_html(export: Export) -> bytes:
+    static = files("incidents") / "static" / "incidents"
+    style = "".join((static / name).read_text() for name in ("base.css", "report.css"))
+    context = {"export": export, "report": export.report, "style": mark_safe(style)}
+    return sealed_text(
+        render_to_string("incidents/reports/standalone.html", context), export.summary
+    )
+
+
+def as_markdown(export: Export) -> bytes:
+    return sealed_text(CONTROL.sub(" ", "\n\n".join(_blocks(export))) + "\n", export.summary)
+
+
+def as_csv(export: Export) -> bytes:
+    output = io.StringIO()
+    writer = csv.writer(output, quoting=csv.QUOTE_ALL)
+    writer.writerow(_CSV_HEADER)
+    lead = [export.label, f"#{export.report['id']} r{export.report['revision']}"]
+    for cells in map(_cells, export.report["rows"]) if export.report["rows"] else [[]]:
+        writer.writerow(
+            "'" * bool(_NOT_TEXT.match(cell or "")) + (cell or "") for cell in lead + cells
+        )
+    return output.getvalue().encode("utf-8-sig")  # Without the mark, Excel guesses the encoding.
+
+
+FORMATS: dict[str, tuple[Callable[[Export], bytes], str]] = {
+    "md": (as_markdown, "text/markdown; charset=utf-8"),
+    "html": (as_html, "text/html; charset=utf-8"),
+    "csv": (as_csv, "text/csv; charset=utf-8"),
+    "json": (as_json, "application/json"),
+}
+
+
+def _cells(row: dict[str, Any]) -> list[str | None]:
+    return [
+        Layer(row["layer"]).label,
+        *(row[key] for key in ("status", "cause", "subject", "observation", "hypothesis")),
+        (row["next_check"] or {}).get("command"),
+        row["owner"],
+        row["assignee"],
+        _cited(row),
+        row["decided_by"],
+        row["reason"],
+    ]
+
+
+def _cited(row: dict[str, Any]) -> str:
+    return "; ".join(
+        f"{each['evidence']}:{'-'.join(dict.fromkeys(map(str, each['lines'])))} ({each['origin']})"
+        for each in row["citations"]
+    )
+
+
+def _blocks(export: Export) -> Iterator[str]:
+    report, signed = export.report, export.report["sign_off"]
+    yield f"# [{export.label.upper()}] Incident {report['id']}: {escaped(report['title'])}"
+    facts = [f"Signed by {escaped(signed['signed_by'])} at {signed['signed_at']}"] if signed else []
+    facts += export.qualifiers + ["Holds synthetic evidence"] * export.has_synthetic
+    facts += ["Names and addresses are replaced"] * export.is_anonymised
+    yield (
+        f"> **{export.label}.** {export.meaning} " + "".join(f"{fact}. " for fact in facts).strip()
+    )
+    record = record_of(report) | (
+        {"Reviewer's comment": signed["comment"]} if signed and signed["comment"] else {}
+    )
+    if record:
+        yield "\n".join(f"- **{label}:** {escaped(text)}" for label, text in record.items())
+    yield grid(
+        [Layer(each["layer"]).label for each in report["layers"]],
+        [[each["state"] for each in report["layers"]]],
+    )
+    live = [row for row in report["rows"] if row["status"] != "ruled_out"]
+    headings = ["Layer", "Status", "Observation", "Hypothesis", "Next check", "Owner"]
+    yield grid(headings, map(_table_row, live)) if live else "No cause is indicated."
+    lists = {
+        "Ruled out": [
+            f"{r['title']}: {r['reason'] or r['observation']}"
+            for r in report["rows"]
+            if r not in live
+        ],
+        "Readings": [
+            f"{each['subject']}: {each['observation']} {each['conclusion']}"
+            for each in report["readings"]
+        ],
+        "Notes": report["notes"],
+        "Evidence": [
+            f"{e['name']} ({e['origin']}) {e['sha256'] or ''}" for e in report["evidence"]
+        ],
+    }
+    for title, items in lists.items():
+        if items:
+            yield f"## {title}\n\n" + "\n".join(f"- {escaped(item)}" for item in items)
+    yield f"Revision {report['revision']}, engine {report['engine_version'] or 'not run'}."
+
+
+def _table_row(row: dict[str, Any]) -> list[str]:
+    command = (row["next_check"] or {}).get("command")
+    decision = f" by {row['decided_by']}: {row['reason']}" if row["decided_by"] else ""
+    about = f" ({row['subject']})" if row["subject"] else ""
+    name = f"{row['title']}{about}. " if row["cause"] else ""
+    return [
+        Layer(row["layer"]).label,
+        row["status"] + decision,
+        f"{row['observation']} {_cited(row)}",
+        name + row["hypothesis"] + (f" Remedy: {row['remedy']}" if row["remedy"] else ""),
+        f"`{command}`" if command else "",
+        ", ".join(filter(None, (row["assignee"], row["owner"]))),
+    ]

@@ -1,0 +1,83 @@
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from incidents.actions.attesting import Attestation
+from incidents.forms.fields import Form, RevisionForm, moment_field, text_field
+from incidents.models import Incident, Mark, Origin, ReportingMode, Role
+
+CHANGES = "changes"
+
+
+def _mode_field(*, required: bool, empty: str) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        choices=[("", empty), *ReportingMode.choices],
+        required=required,
+        help_text="How the GPU was divided, which decides what its figures mean.",
+    )
+
+
+class CommentForm(Form):
+    text = text_field("Comment", rows=2, required=True, hint="@name tells a colleague")
+
+
+class AttestationForm(Form):
+    host = text_field("Host", required=True, hint="Where it was taken")
+    observed_at = moment_field("Observed at (UTC)", required=True)
+    workload = text_field("Workload", required=True, hint="What was running")
+    reporting_mode = _mode_field(required=True, empty="Choose…")
+
+    def __init__(self, *args: Any, incident: Incident, **kwargs: Any) -> None:
+        files = (
+            incident.evidence.readable().filter(origin=Origin.UNATTESTED).only("name", "incident")
+        )
+        initial = {"observed_at": timezone.now(), "workload": incident.workload}
+        super().__init__(*args, initial=initial, **kwargs)
+        self.fields["files"] = forms.ModelMultipleChoiceField(
+            files, widget=forms.CheckboxSelectMultiple
+        )
+
+    def attestation(self) -> Attestation:
+        return Attestation(
+            **{name: self.cleaned_data[name] for name in AttestationForm.base_fields}
+        )
+
+
+class RecordForm(RevisionForm):
+    node = text_field("Node")
+    gpu = text_field("GPU", hint="Its UUID, or its PCI address")
+    workload = text_field("Workload")
+    reporting_mode = _mode_field(required=False, empty="As attested")
+    is_gpu_missing = forms.BooleanField(
+        label="The GPU is missing, so only the node can be named", required=False
+    )
+    recovery = text_field("Recovery procedure", rows=4, hint="What was done, step by step")
+
+    def __init__(self, *args: Any, incident: Incident, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["recovery_evidence"] = forms.ModelChoiceField(
+            incident.evidence.readable().only("name", "incident"),
+            label="Evidence that it worked",
+            required=False,
+            empty_label="None",
+            help_text="Recovery counts as verified only if this is collected or attested.",
+        )
+
+
+class ReviewRequestForm(RevisionForm):
+    note = text_field("Note", rows=2, hint="Optional: what the reviewer should look at")
+
+    def __init__(self, *args: Any, incident: Incident, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["asked"] = forms.ModelChoiceField(
+            incident.team.members(Role.REVIEWER),
+            label="Reviewer",
+            required=False,
+            empty_label="Any",
+        )
+
+
+class VerdictForm(RevisionForm):
+    verdict = text_field("Comment", rows=3, hint="Needed when you ask for changes")
+    answer = forms.ChoiceField(choices=[(CHANGES, "Changes"), *Mark.choices])

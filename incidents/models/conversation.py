@@ -1,0 +1,47 @@
+"""What people say to each other, and what Sixlayer tells them."""
+
+from django.db import models
+
+from incidents.models.incident import Incident
+from incidents.models.people import User
+from incidents.models.row import Row
+
+
+class Comment(models.Model):
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="comments")
+    row = models.ForeignKey(Row, models.CASCADE, null=True, related_name="comments")
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    at = models.DateTimeField(auto_now_add=True)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"Comment {self.pk} by {self.author}"
+
+
+class Notification(models.Model):
+    """One email, or without a recipient one call of the team's webhook."""
+
+    class Kind(models.TextChoices):
+        ASSIGNED = "assigned"
+        MENTIONED = "mentioned"
+        REVIEW_REQUESTED = "review-requested"
+        CHANGES_REQUESTED = "changes-requested"
+        SIGNED_OFF = "signed-off"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="notifications")
+    kind = models.CharField(max_length=30, choices=Kind)
+    recipient = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    # Names of people and the incident's number. Never its title, which may come from evidence.
+    text = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    # None once it has been sent, or given up.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,1 @@
+"""What is claimed about an incident, whether it may be signed, and whether it is unaltered."""

@@ -1,0 +1,110 @@
+"""The device, window, workload and reporting mode that a hardware-validated result must name.
+
+What a person put in the record stands. The rest is taken only from collected or attested evidence.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from diagnosis.facts.layer import Layer
+from diagnosis.facts.subject import Subject, host_name
+from diagnosis.readers import Contents, read
+from diagnosis.version import engine_version
+from incidents.models import CachedFacts, Evidence, Incident, ReportingMode, Row
+from incidents.models.evidence import REAL_ORIGINS
+
+MAX_NAMED = 8
+# With these, as with any fault between the driver and the workload, no GPU may be there to name.
+_GPU_ABSENT = (
+    "device.not-on-bus",
+    "device.fallen-off-bus",
+    "device.init-failed",
+    "device.bar-allocation",
+)
+
+
+@dataclass(frozen=True)
+class Basis:
+    device: str
+    window: tuple[datetime, datetime] | None
+    workload: str
+    reporting_mode: str
+
+
+def basis_of(incident: Incident, confirmed: list[Row]) -> Basis:
+    real = list(incident.evidence.readable().filter(origin__in=REAL_ORIGINS).defer("parts"))
+    cited_ids = {int(citation["evidence_id"]) for row in confirmed for citation in row.citations}
+    cited = [each for each in real if each.pk in cited_ids] or real
+    stated = [each.attestation for each in cited if each.attestation]
+    moments = [
+        datetime.fromisoformat(each.attestation["observed_at"])
+        if each.attestation
+        else each.added_at
+        for each in cited
+    ]
+    moments = [m for m in (incident.window_start, incident.window_end) if m] or moments
+    subjects = [row.subject for row in confirmed if cited_ids <= {each.pk for each in real}]
+    workloads = [str(s.only_workload()) for s in subjects if s.pod or s.job]
+    modes = (
+        [incident.reporting_mode]
+        if incident.reporting_mode
+        else [s["reporting_mode"] for s in stated]
+    )
+    return Basis(
+        device=_recorded_device(incident) or _device(incident, confirmed, real, cited),
+        window=(min(moments), max(moments)) if moments else None,
+        workload=incident.workload or _some([s["workload"] for s in stated] or workloads),
+        reporting_mode=_some(str(ReportingMode(mode).label) for mode in modes),
+    )
+
+
+def _recorded_device(incident: Incident) -> str:
+    if incident.gpu:
+        return f"{incident.gpu} on {incident.node}" if incident.node else incident.gpu
+    return f"{incident.node}, whose GPU is missing" if incident.is_gpu_missing else ""
+
+
+def _device(
+    incident: Incident, confirmed: list[Row], real: list[Evidence], cited: list[Evidence]
+) -> str:
+    named = {each.pk: subjects_in(each) for each in real}
+    seen = [subject for subjects in named.values() for subject in subjects]
+    nodes = {subject.host for each in cited for subject in named[each.pk] if subject.host}
+    nodes = ({row.subject.host for row in confirmed if row.subject.host} & nodes) or nodes
+    nodes = {host_name(incident.node)} if incident.node else nodes
+    gpus = [s for s in seen if s.uuid or (s.host and s.bus_id)]
+    meant = [
+        gpu
+        for gpu in gpus
+        if any(row.subject.same_gpu(gpu) and not row.subject.conflicts(gpu) for row in confirmed)
+    ]
+    on_nodes = [gpu for gpu in gpus if gpu.host in nodes or not (gpu.host or nodes)]
+    # One GPU may be known by its UUID in one file and by its address in another.
+    shown = meant or on_nodes
+    with_uuid = [gpu for gpu in shown if gpu.uuid]
+    if shown:
+        return _some(
+            sorted(
+                f"{g.uuid or g.bus_id}{f' on {g.host}' * bool(g.host)}" for g in with_uuid or shown
+            )
+        )
+    is_absent = bool(confirmed) and all(_leaves_no_gpu(row) for row in confirmed)
+    return f"{_some(sorted(nodes))}, where no GPU was seen" if nodes and is_absent else ""
+
+
+def _leaves_no_gpu(row: Row) -> bool:
+    return row.layer not in (Layer.DEVICE, Layer.APPLICATION) or row.cause in _GPU_ABSENT
+
+
+def subjects_in(evidence: Evidence) -> set[Subject]:
+    cached = CachedFacts.objects.filter(evidence=evidence, engine_version=engine_version()).first()
+    contents = Contents.from_bytes(bytes(cached.data)) if cached else read(evidence.text())
+    stated = Subject(host=host_name(evidence.attestation["host"]) if evidence.attestation else None)
+    return {stated, *(fact.subject.only_gpu().filled_from(stated) for fact in contents.facts)}
+
+
+def _some(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - MAX_NAMED} more" if len(unique) > MAX_NAMED else ""
+    return ", ".join(unique[:MAX_NAMED]) + more

@@ -1,0 +1,130 @@
+"""The conditions for hardware-validated. The review page lists them, and signing enforces them."""
+
+from dataclasses import dataclass
+
+from incidents.models import Event, Evidence, Incident, Origin, Row, RowStatus, User
+from incidents.models.evidence import REAL_ORIGINS
+from incidents.reports.basis import basis_of
+
+
+@dataclass(frozen=True)
+class Condition:
+    id: str
+    title: str
+    is_met: bool
+    # What meets it, or else the way to meet it.
+    detail: str
+
+
+class Standing:
+    """Where an incident stands, for one reviewer."""
+
+    def __init__(self, incident: Incident, reviewer: User | None) -> None:
+        self.incident, self.reviewer = incident, reviewer
+        self.confirmed = list(incident.rows.for_table().filter(decision=RowStatus.CONFIRMED))
+        ids = {int(each["evidence_id"]) for row in self.confirmed for each in row.citations}
+        self.cited = list(incident.evidence.filter(pk__in=ids).defer("parts"))
+        self.basis = basis_of(incident, self.confirmed)
+        self.involvement = _involvement(incident, reviewer) if reviewer else []
+
+    @property
+    def conditions(self) -> list[Condition]:
+        basis, window = self.basis, self.basis.window
+        span = " to ".join(dict.fromkeys(f"{each:%Y-%m-%d %H:%M} UTC" for each in window or ()))
+        from_either = "Attest the evidence, or state it in the record."
+        own = " and ".join(self.involvement)
+        return [
+            _needs(
+                "confirmed",
+                "A confirmed row",
+                _count(self.confirmed),
+                "Confirm the row that is the cause.",
+            ),
+            self._origins(),
+            _needs(
+                "device",
+                "The device's identity",
+                basis.device,
+                "Add collected or attested output that names the GPU, such as `nvidia-smi`, or "
+                "state it in the record. If the GPU is missing, name the node and say so.",
+            ),
+            _needs(
+                "window",
+                "The observation window",
+                span,
+                "Attest the evidence, or set the window in the details.",
+            ),
+            _needs("workload", "The workload", basis.workload, from_either),
+            _needs("mode", "The reporting mode", basis.reporting_mode, from_either),
+            Condition(
+                "independent",
+                "An independent reviewer",
+                not own,
+                f"{self.reviewer} {own}. Another reviewer must sign."
+                if own
+                else "One who did not open it, confirm its rows or attest its evidence.",
+            ),
+        ]
+
+    @property
+    def qualifiers(self) -> dict[str, bool]:
+        """What the mark also shows."""
+        proof = self.incident.recovery_evidence
+        return {
+            "is_own_work": bool(self.involvement),
+            "rests_on_attested": any(each.origin == Origin.ATTESTED for each in self.cited),
+            "goes_beyond_engine": any(map(_goes_beyond_engine, self.confirmed)),
+            "is_recovery_verified": bool(self.incident.recovery and proof and _is_real(proof)),
+        }
+
+    def _origins(self) -> Condition:
+        title = "Each confirmed row cites only collected or attested evidence"
+        faults = [
+            f"“{row}” cites nothing: add a row that cites its lines."
+            for row in self.confirmed
+            if not row.citations
+        ]
+        for each in (each for each in self.cited if not _is_real(each)):
+            if each.is_purged or each.origin == Origin.SYNTHETIC:
+                state = "purged" if each.is_purged else "synthetic"
+                faults.append(f"{each} is {state}, and can never carry this mark.")
+            else:
+                faults.append(f"{each} is unattested: whoever took it must attest it.")
+        if not self.confirmed:
+            return Condition("origins", title, False, "No row is confirmed yet.")
+        return Condition(
+            "origins", title, not faults, " ".join(faults) or ", ".join(map(str, self.cited))
+        )
+
+
+def _needs(id: str, title: str, value: str, way: str) -> Condition:
+    return Condition(id, title, bool(value), value or way)
+
+
+def _count(rows: list[Row]) -> str:
+    return "; ".join(map(str, rows))
+
+
+def _is_real(evidence: Evidence) -> bool:
+    return evidence.origin in REAL_ORIGINS and not evidence.is_purged
+
+
+def _goes_beyond_engine(row: Row) -> bool:
+    return not row.is_indicated or row.engine_status != RowStatus.SUPPORTED
+
+
+def _involvement(incident: Incident, user: User) -> list[str]:
+    """By the history too, so that having a colleague confirm a row again does not clear it."""
+    decisions = incident.events.filter(actor=user, kind=Event.Kind.ROW_DECIDED).select_related(
+        "payload"
+    )
+    # What a purge erased may have been a confirmation.
+    has_confirmed = any(
+        (e.data or {}).get("decision", "confirmed") == "confirmed" for e in decisions
+    )
+    did = {
+        "opened the incident": incident.opened_by_id == user.pk,
+        "confirmed a row": has_confirmed,
+        "attested evidence": incident.evidence.filter(attested_by=user).exists(),
+    }
+    return [what for what, is_true in did.items() if is_true]

@@ -1,0 +1,161 @@
+"""Finds what has been altered in the database since Sixlayer wrote it."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from incidents import signing
+from incidents.canonical import digest
+from incidents.models import Cell, Event, Evidence, Incident, SignOff
+
+SIGN_OFF = "sign-off 1"
+# Stored digests depend on these lists. A new field needs a new format, not an entry here.
+_DETAILS = (
+    *("given_title", "symptom", "window_start", "window_end", "severity", "node", "gpu"),
+    *("is_gpu_missing", "workload", "reporting_mode", "recovery", "recovery_evidence_id"),
+)
+_ROW = (
+    *("pk", "layer", "cause", "engine_status", "is_indicated", "rank", "explained_by", "title"),
+    *("subject_names", "observation", "hypothesis", "missing_evidence", "next_check", "owner"),
+    *("remedy", "containment", "citations", "is_touched", "added_by", "assignee", "decision"),
+    *("decision_reason", "decided_by"),
+)
+
+
+def content_digest(incident: Incident) -> str:
+    cells = Cell.objects.filter(row__incident=incident).order_by("pk")
+    return digest(
+        [
+            [_plain(getattr(incident, name)) for name in _DETAILS],
+            list(incident.rows.order_by("pk").values_list(*_ROW)),
+            list(cells.values_list("row", "column", "text", "edited_by")),
+        ]
+    )
+
+
+def problems_of(incident: Incident) -> list[str]:
+    events = list(incident.events.select_related("payload"))
+    found = [
+        *_history(incident, events),
+        *_evidence(incident, events),
+        *_comments(incident, events),
+    ]
+    if incident.content_sha256 not in ("", content_digest(incident)):
+        found.append("its rows, details or record were altered")
+    sign_offs = list(incident.sign_offs.all())
+    for sign_off in sign_offs:
+        found += (f"the {str(sign_off).lower()} {why}" for why in _sign_off(sign_off, events))
+    signed = [event.revision for event in events if event.kind == Event.Kind.SIGNED_OFF]
+    if sorted(signed) != sorted(each.revision for each in sign_offs):
+        found.append("its sign-offs are not those in its history")
+    standing = next((each.mark for each in sign_offs if not each.is_superseded), "")
+    if incident.mark != standing or bool(standing) != (incident.state == Incident.State.SIGNED_OFF):
+        found.append("its mark or state is not that of a sign-off of this revision")
+    return found
+
+
+def is_intact(incident: Incident) -> bool:
+    return not problems_of(incident)
+
+
+def is_authentic(sign_off: SignOff) -> bool:
+    """Whether the site signed this header and report, and the row says what the header does."""
+    header, text = sign_off.header, sign_off.report_text
+    claimed = [sign_off.incident_id, sign_off.revision, sign_off.mark, sign_off.signed_by_id]
+    return (
+        sign_off.public_key in signing.trusted_keys()
+        and signing.is_signed(
+            SIGN_OFF, sign_off.signed_bytes, sign_off.signature, sign_off.public_key
+        )
+        and claimed == [header[key] for key in ("incident", "revision", "mark", "signer_id")]
+        and _plain(sign_off.signed_at) == header["signed_at"]
+        and (not text or hashlib.sha256(text.encode()).hexdigest() == header["report_sha256"])
+    )
+
+
+def _history(incident: Incident, events: list[Event]) -> Iterator[str]:
+    previous, has_purge = "", False
+    for event in events:
+        is_payload_whole = (
+            event.data is None or event.payload.compute_digest() == event.payload_digest
+        )
+        if (event.previous_hash, event.hash) != (previous, event.compute_hash()):
+            yield f"event {event.sequence} was altered, or one before it removed"
+        elif not is_payload_whole:
+            yield f"the details of event {event.sequence} were altered"
+        previous = event.hash
+    for event in reversed(events):
+        has_purge |= event.kind == Event.Kind.EVIDENCE_PURGED
+        if event.data is None and not has_purge:
+            yield f"the details of event {event.sequence} were removed without a purge"
+    if (previous, events[-1].revision if events else 0) != (
+        incident.last_event_hash,
+        incident.revision,
+    ):
+        yield "its last events were removed, or its revision altered"
+
+
+def _evidence(incident: Incident, events: list[Event]) -> Iterator[str]:
+    told: dict[int, dict[str, Any]] = {}
+    kinds = (Event.Kind.EVIDENCE_ADDED, Event.Kind.EVIDENCE_ATTESTED)
+    for data in (event.data for event in events if event.kind in kinds and event.data):
+        told.setdefault(data["evidence"], {}).update(data)
+    is_all_told = all(event.data for event in events if event.kind in kinds)
+    for evidence in incident.evidence.admitted().defer("parts"):
+        recorded = told.pop(evidence.pk, {})
+        if evidence.is_purged:
+            # A purge erases what the history says of its file.
+            yield from [f"evidence {evidence.pk} was removed without a purge"] * bool(recorded)
+            continue
+        now = {key: getattr(evidence, key) for key in ("name", "sha256", "origin", "attestation")}
+        is_as_told = not is_all_told or now == {key: recorded.get(key) for key in now}
+        if not is_as_told or recorded.get("sha256", now["sha256"]) != _text_digest(evidence):
+            yield f"evidence {evidence.pk} was altered"
+    yield from (f"evidence {pk} was removed" for pk in told)
+
+
+def _comments(incident: Incident, events: list[Event]) -> Iterator[str]:
+    stored = dict(incident.comments.values_list("pk", "text"))
+    for event in events:
+        data = event.data
+        if (
+            event.kind == Event.Kind.COMMENTED
+            and data
+            and stored.get(data["comment"]) != data["text"]
+        ):
+            yield f"comment {data['comment']} was altered"
+
+
+def _sign_off(sign_off: SignOff, events: list[Event]) -> Iterator[str]:
+    if not is_authentic(sign_off):
+        yield "was altered, or not signed with a key that this site trusts"
+        return
+    header, incident = sign_off.header, sign_off.incident
+    if header["last_event_hash"] not in (event.hash for event in events):
+        yield "signs another history"
+    purges = (
+        e for e in events if e.kind == Event.Kind.EVIDENCE_PURGED and e.revision > sign_off.revision
+    )
+    if not sign_off.report and not any(purges):
+        yield "lost its report without a purge"
+    if sign_off.report and not sign_off.is_superseded:
+        signed = {(e["id"], e["sha256"], e["origin"]) for e in sign_off.report["evidence"]}
+        stored = {(str(e.pk), e.sha256, e.origin) for e in incident.evidence.readable()}
+        if (sign_off.report["content_sha256"], signed) != (content_digest(incident), stored):
+            yield "signs other rows or evidence than those stored"
+
+
+def _text_digest(evidence: Evidence) -> str:
+    found = hashlib.sha256()
+    try:
+        for text in evidence.text():
+            found.update(text)
+    except zlib.error:
+        return ""
+    return found.hexdigest()
+
+
+def _plain(value: object) -> object:
+    return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value

@@ -1,0 +1,41 @@
+"""Ed25519 signatures. A key is written `ed25519:` and its 32 bytes in base64."""
+
+import base64
+import hashlib
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from django.conf import settings
+
+_PREFIX = "ed25519:"
+
+
+def public_key() -> str:
+    return _PREFIX + base64.b64encode(_private_key().public_key().public_bytes_raw()).decode()
+
+
+def trusted_keys() -> list[str]:
+    return [public_key(), *settings.SIXLAYER_FORMER_PUBLIC_KEYS]
+
+
+def sign(purpose: str, message: bytes) -> str:
+    """`purpose` keeps a signature of one kind of thing from passing for that of another."""
+    return base64.b64encode(_private_key().sign(_framed(purpose, message))).decode()
+
+
+def is_signed(purpose: str, message: bytes, signature: str, key: str) -> bool:
+    try:
+        public = Ed25519PublicKey.from_public_bytes(base64.b64decode(key.removeprefix(_PREFIX)))
+        public.verify(base64.b64decode(signature), _framed(purpose, message))
+    except (InvalidSignature, ValueError):
+        return False
+    return True
+
+
+def _framed(purpose: str, message: bytes) -> bytes:
+    return f"sixlayer {purpose}\n".encode() + message
+
+
+def _private_key() -> Ed25519PrivateKey:
+    seed = hashlib.sha256(settings.SIXLAYER_SIGNING_KEY.encode()).digest()
+    return Ed25519PrivateKey.from_private_bytes(seed)

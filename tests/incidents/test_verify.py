@@ -1,0 +1,99 @@
+"""`sixlayer verify` catches each kind of alteration."""
+
+import zlib
+
+import pytest
+from django.db import connection
+
+from incidents.actions.comments import comment
+from incidents.cli import main, verify
+from incidents.models import Chunk, Comment, EventPayload, Evidence, Incident, Row, SignOff
+from incidents.reports.integrity import content_digest
+from tests.incidents.samples import FALLEN_GPU
+
+
+@pytest.fixture(autouse=True)
+def site_is_open(monkeypatch):
+    monkeypatch.setattr(verify, "open_site", lambda: None)
+
+
+def sql(statement):
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+
+
+def alter_row_and_its_digest():
+    Row.objects.update(observation="Nothing happened")
+    Incident.objects.update(content_sha256=content_digest(Incident.objects.get()))
+
+
+def alter_report():
+    SignOff.objects.update(
+        report_text=SignOff.objects.get().report_text.replace("gpu-07", "gpu-08")
+    )
+
+
+ALTERATIONS = {
+    "row": (lambda: Row.objects.update(hypothesis="Cosmic rays"), "rows, details or record"),
+    "row and digest": (alter_row_and_its_digest, "signs other rows"),
+    "title": (
+        lambda: Incident.objects.update(given_title="All is well"),
+        "rows, details or record",
+    ),
+    "event": (
+        lambda: sql("UPDATE incidents_event SET actor_name = 'eve' WHERE sequence = 3"),
+        "event 3 was altered",
+    ),
+    "payload": (
+        lambda: EventPayload.objects.filter(event__sequence=1).update(data={}),
+        "details of event 1",
+    ),
+    "lost payload": (
+        lambda: EventPayload.objects.filter(event__sequence=1).delete(),
+        "without a purge",
+    ),
+    "last event": (
+        lambda: sql("UPDATE incidents_incident SET last_event_hash = ''"),
+        "last events were removed",
+    ),
+    "text": (lambda: Chunk.objects.update(zlib_text=zlib.compress(b"a\nb\n")), "evidence"),
+    "garbled text": (lambda: Chunk.objects.update(zlib_text=b"x"), "evidence"),
+    "origin": (lambda: Evidence.objects.update(origin="collected"), "evidence"),
+    "attestation": (lambda: Evidence.objects.update(attestation={"host": "other"}), "evidence"),
+    "lost evidence": (lambda: Evidence.objects.all().delete(), "was removed"),
+    "comment": (lambda: Comment.objects.update(text="I never said that"), "comment"),
+    "report": (alter_report, "sign-off of revision"),
+    "lost report": (lambda: SignOff.objects.update(report_text=""), "lost its report"),
+    "signer": (
+        lambda: SignOff.objects.update(signed_by=Incident.objects.get().opened_by),
+        "sign-off of revision",
+    ),
+    "lost sign-off": (lambda: SignOff.objects.all().delete(), "not those in its history"),
+    "mark": (lambda: Incident.objects.update(mark="rehearsal"), "its mark"),
+}
+
+
+@pytest.mark.parametrize(("alter", "said"), ALTERATIONS.values(), ids=ALTERATIONS)
+def test_an_altered_database_is_caught(signed, alice, capsys, alter, said):
+    comment(signed, actor=alice, text="Replaced the riser")
+    assert main(["verify"]) == 0
+    alter()
+    assert main(["verify"]) == 1
+    assert said in capsys.readouterr().out
+
+
+def test_an_unsigned_incident_is_checked_too(opened, capsys):
+    opened(FALLEN_GPU)
+    Incident.objects.update(mark="hardware-validated", state="signed-off")
+    Row.objects.update(decision="confirmed")
+    assert main(["verify"]) == 1
+    assert "Faults: 2" in capsys.readouterr().out
+
+
+def test_a_sign_off_by_another_key_is_trusted_only_if_the_site_says_so(signed, settings, client):
+    former = SignOff.objects.get().public_key
+    settings.SIXLAYER_SIGNING_KEY = "a new key"
+    assert main(["verify"]) == 1
+    assert client.get(f"/incidents/{signed.pk}/export?format=json").status_code == 422
+    settings.SIXLAYER_FORMER_PUBLIC_KEYS = [former]
+    assert main(["verify"]) == 0
