@@ -37,7 +37,7 @@ NODE_DETAILS = Check(
 ACCOUNTING = Check(
     "slurm-accounting",
     Layer.APPLICATION,
-    "sacct -j {job} -P -o JobID,State,ExitCode,MaxRSS,ReqMem,AllocTRES",
+    "sacct -j {job} -P -o JobID,State,ExitCode,MaxRSS,ReqMem,AllocTRES,NodeList",
     RunsOn.LOGIN_NODE,
     "`OUT_OF_MEMORY`, and `MaxRSS` against `ReqMem`.",
     reader="slurm-sacct",

@@ -38,6 +38,7 @@ def collect(lease: Lease) -> list[Job]:
             _doubt(collection.agreement.target, str(error))
         give_up(lease, str(error))
         return []
+    follow_ups = _follow_ups(collection, harvest)
     batch = _staged(harvest, collection, lease)
     with transaction.atomic():
         lock(job.incident)
@@ -47,7 +48,9 @@ def collect(lease: Lease) -> list[Job]:
         collection.missing = [redact(f"{what}: {why}") for what, why in harvest.missing]
         collection.save(update_fields=["missing"])
         diagnosis = job.incident.jobs.create(kind=Job.Kind.DIAGNOSE, requested_by=job.requested_by)
-        return [*_follow_up(collection, harvest.nodes), diagnosis]
+        wanted = () if job.incident.is_finished else follow_ups
+        queued = (enqueue(job.incident, job.requested_by, *each) for each in wanted)
+        return [*(each.job for each in queued if each), diagnosis]
 
 
 @transaction.atomic
@@ -89,20 +92,24 @@ def _staged(harvest: Harvest, collection: Collection, lease: Lease) -> Batch:
     return batch
 
 
-def _follow_up(collection: Collection, nodes: list[str]) -> list[Job]:
-    job, focus = collection.job, focus_of(collection)
-    jobs = []
+def _follow_ups(collection: Collection, harvest: Harvest) -> list[tuple[Step, list[str]]]:
+    """Each with the nodes that it is for. A target that gets none is noted as missing evidence."""
+    focus, found = focus_of(collection), []
     for agreement in collection.follow_ups.current().select_related("target"):
-        agreed = list(filter(None, map(agreement.scope.node_called, nodes)))
-        if agreement.target.kind == Target.Kind.HOST:
-            window = replace(focus, namespace="", pod="", owner="", slurm_job="")
-            steps = [Step(agreement, replace(window, node=node)) for node in agreed[:MAX_HOSTS]]
-        else:
+        agreed = list(filter(None, map(agreement.scope.node_called, harvest.nodes)))
+        if agreement.target.kind != Target.Kind.HOST:
             has_queries = prometheus.queries(agreement.scope, focus, tuple(agreed))
-            steps = [Step(agreement, focus)] if has_queries else []
-        for step in steps if not job.incident.is_finished else ():
-            if follower := enqueue(job.incident, job.requested_by, step):
-                follower.found_nodes = agreed
-                follower.save(update_fields=["found_nodes"])
-                jobs.append(follower.job)
-    return jobs
+            steps = [(Step(agreement, focus), agreed)] if has_queries else []
+        else:
+            window = replace(focus, namespace="", pod="", owner="", slurm_job="")
+            steps = [
+                (Step(agreement, replace(window, node=node)), []) for node in agreed[:MAX_HOSTS]
+            ]
+            if len(agreed) > MAX_HOSTS:
+                harvest.miss(
+                    f"{len(agreed) - MAX_HOSTS} more hosts", f"at most {MAX_HOSTS} are visited"
+                )
+        if not steps:
+            harvest.miss(str(agreement.target), "the subject is on none of its agreed nodes")
+        found += steps
+    return found

@@ -1,6 +1,7 @@
 """Queues, cancels and retries collections. `actions.collecting` is the work itself."""
 
 from collections.abc import Collection as Ids
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ from incidents.actions.planning import Step, agreements_of, is_lead, plan
 from incidents.actions.refusals import Refused
 from incidents.actions.staging import drop_staged
 from incidents.collectors.scope import Focus
-from incidents.models import Collection, Event, Incident, Job, Target, User
+from incidents.models import Collection, Event, Incident, Job, User
 
 # Without a window, an incident is taken to have begun this long before it was opened.
 LOOK_BACK = timedelta(hours=1)
@@ -40,21 +41,24 @@ def queue(incident: Incident, *, actor: User | None, focus: Focus, chosen: Ids[i
     for step in (step for step in steps if not step.is_follow_up):
         if collection := enqueue(incident, actor, step):
             collection.follow_ups.set(follow_ups if is_lead(step) else [])
-            follow_ups = [each for each in follow_ups if each.target.kind == Target.Kind.HOST]
             jobs.append(collection.job)
     return jobs
 
 
-def enqueue(incident: Incident, actor: User | None, step: Step) -> Collection | None:
+def enqueue(
+    incident: Incident, actor: User | None, step: Step, nodes: Sequence[str] = ()
+) -> Collection | None:
     """None if the same is already under way, as after a double click. The caller holds the lock."""
     given = asdict(step.focus) | {"checks": list(step.focus.checks)}
     window = {key: given.pop(key) for key in ("window_start", "window_end")}
     names = {key: value for key, value in given.items() if value}
     under_way = step.agreement.collections.filter(job__in=incident.jobs.unfinished())
-    if any(each.focus == names for each in under_way):
+    if any((each.focus, each.found_nodes) == (names, list(nodes)) for each in under_way):
         return None
     job = incident.jobs.create(kind=Job.Kind.COLLECT, requested_by=actor)
-    collection = Collection.objects.create(job=job, agreement=step.agreement, focus=names, **window)
+    collection = Collection.objects.create(
+        job=job, agreement=step.agreement, focus=names, found_nodes=list(nodes), **window
+    )
     _tell(collection, Event.Kind.COLLECTION_STARTED, actor)
     return collection
 
@@ -89,9 +93,9 @@ def queue_again(collection: Collection, *, actor: User) -> list[Job]:
     step = Step(collection.agreement, in_window(focus_of(collection), incident))
     if why := collection.agreement.obstacle:
         raise Refused(f"It cannot be tried again: {why}.")
-    if not (again := enqueue(incident, actor, step)):
+    if not (again := enqueue(incident, actor, step, collection.found_nodes)):
         return []
-    again.retry_of, again.found_nodes = collection, collection.found_nodes
+    again.retry_of = collection
     again.save()
     again.follow_ups.set(collection.follow_ups.all())
     return [again.job]

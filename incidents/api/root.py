@@ -5,6 +5,7 @@ from csp.decorators import csp_update
 from django.core.exceptions import PermissionDenied, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
+from django.views.defaults import page_not_found
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
@@ -28,6 +29,13 @@ def _problem(request: HttpRequest, error: Exception) -> HttpResponse:
     return api.create_response(
         request, {"detail": " ".join(reasons), "reasons": reasons}, status=status
     )
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """For an address that matches no route: JSON under the API, and elsewhere the usual page."""
+    if request.path_info.startswith("/api/"):
+        return _problem(request, Http404())
+    return page_not_found(request, exception)
 
 
 def _explained(error: Exception) -> tuple[int, list[str]]:

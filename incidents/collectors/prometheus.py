@@ -9,6 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 import urllib3
 
+from diagnosis.facts.subject import host_name
 from incidents.collectors import http
 from incidents.collectors.kubernetes.credentials import fingerprints
 from incidents.collectors.reading import Harvest, IdentityChanged, Ledger, Outcome, Result
@@ -75,8 +76,7 @@ class Server:
 def queries(scope: Scope, focus: Focus, hosts: tuple[str, ...] = ()) -> dict[str, str]:
     """By the name of the file that each fills. `hosts` are where the subject was found to run."""
     is_named = bool(focus.pod or focus.owner or focus.node or focus.slurm_job)
-    wanted = (*hosts, focus.node) if is_named else scope.nodes
-    nodes = _any_of([*dict.fromkeys(filter(None, map(scope.node_called, wanted)))][:MAX_NODES])
+    nodes = "|".join(map(_spellings, _nodes(scope, focus, hosts)[:MAX_NODES]))
     namespaces = _any_of([n for n in scope.namespaces if focus.namespace in ("", n)])
     if is_named and not (focus.pod or focus.owner):
         namespaces = ""
@@ -94,6 +94,17 @@ def queries(scope: Scope, focus: Focus, hosts: tuple[str, ...] = ()) -> dict[str
         found["restarts"] = _select(_RESTARTS, exported, own)
         found["serving"] = _select(_SERVING, own)
     return found
+
+
+def _nodes(scope: Scope, focus: Focus, hosts: tuple[str, ...]) -> list[str]:
+    is_named = focus.pod or focus.owner or focus.node or focus.slurm_job
+    wanted = (*hosts, focus.node, *(() if is_named else scope.nodes))
+    return list(dict.fromkeys(filter(None, map(scope.node_called, wanted))))
+
+
+def _spellings(node: str) -> str:
+    """Exporters and Kubernetes disagree about the domain."""
+    return _any_of([node, host_name(node)]) if "." in node else f"{node}([.][a-z].*)?"
 
 
 def obstacle(scope: Scope, focus: Focus) -> str | None:
@@ -121,11 +132,15 @@ def collect(
             outcome, series = _ask(pool, server, asked, ledger)
             if outcome.is_missing:
                 harvest.miss(f"{name} metrics", outcome.detail)
+            elif not series and name == "gpus":
+                harvest.miss("DCGM metrics", "Prometheus has none for these nodes or pods")
             elif series:
                 heading = (
                     f"# Prometheus range query, from {first} to {last} in steps of {step} s.\n"
                 )
                 harvest.add(f"prometheus/{name}.txt", heading, *_lines(series, scope))
+    if (left_out := len(_nodes(scope, focus, hosts)) - MAX_NODES) > 0:
+        harvest.miss(f"the GPUs of {left_out} more nodes", f"at most {MAX_NODES} are asked for")
     harvest.record_missing("prometheus/not-read.txt")
     return harvest
 

@@ -66,7 +66,7 @@ class Harvest:
     """Text by file name, not yet redacted."""
 
     files: dict[str, str] = field(default_factory=dict)
-    # The agreed nodes that the subject runs on or that look unwell, for the collectors that follow.
+    # Where the subject runs, and nodes that look unwell. Whatever follows has its own agreement.
     nodes: list[str] = field(default_factory=list)
     # What could not be read, each with the reason.
     missing: list[tuple[str, str]] = field(default_factory=list)

@@ -10,6 +10,8 @@ from incidents.collectors.kubernetes.trimming import KEPT_VARIABLES
 
 RECENT_RESTART_SECONDS = 24 * 60 * 60
 GUARD_REFUSAL = "sixlayer-guard: refused"
+# Printed before a check runs: what precedes it is the login's, and without it nothing ran.
+BEGIN = "sixlayer-begins"
 
 
 def host_script() -> str:
@@ -54,7 +56,7 @@ def guard_script(allows_sudo: bool) -> str:
         command = quoted(command_of(check, allows_sudo, "{job}")).replace("{job}", "$job")
         needs = '[ -n "$job" ] || refuse; ' * catalogue.needs_job(check)
         cases.append(f"  {check.id}) {needs}run {catalogue.seconds_for(check)} {command} ;;")
-    return _filled("guard", CASES="\n".join(cases), REFUSAL=GUARD_REFUSAL)
+    return _filled("guard", CASES="\n".join(cases), REFUSAL=GUARD_REFUSAL, BEGIN=BEGIN)
 
 
 def _filled(script: str, **values: object) -> str:

@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from incidents.api.root import api
+from incidents.api.root import api, not_found
 from incidents.views import (
     account,
     agreements,
@@ -93,3 +93,5 @@ urlpatterns = [
     path("collections/<int:collection_id>/cancel", collections.cancel, name="cancel-collection"),
     path("collections/<int:collection_id>/retry", collections.retry, name="retry-collection"),
 ]
+
+handler404 = not_found

@@ -22,7 +22,7 @@ _CODE = re.compile(r"`([^`\n]+)`")
 @register.filter
 def prose(text: object) -> SafeString:
     """Escape the text, then set what is between backticks as code."""
-    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(text)))
+    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(str(text))))
 
 
 @register.filter

@@ -1,6 +1,7 @@
 """One cluster in which many things are wrong at once, each with a node pool of its own."""
 
 import json
+from urllib.parse import parse_qsl
 
 from tests.incidents.servers import wait_until
 
@@ -47,7 +48,9 @@ LOGS = {
 
 def kubelet(request):
     pod = request.path.split("/")[3]
-    return 200, LOGS.get(pod, "loading the model\n")
+    asked = dict(parse_qsl(request.path.partition("?")[2]))
+    lines = LOGS.get(pod, "loading the model\n").splitlines(keepends=True)
+    return 200, "".join(lines[-int(asked["tailLines"]) :])[: int(asked.get("limitBytes", 10**9))]
 
 
 def node(name, capacity, allocatable=None, port=1, labels=None, **spec):
@@ -120,6 +123,8 @@ def leaky():
         "env": [
             {"name": "COLOUR", "value": f"first\nCUDA_VERSION: {PLANTED['variable']}"},
             {"name": "HF_TOKEN", "value": PLANTED["secret variable"]},
+            {"name": "GPU_RESOURCE_KEY", "value": GPU},
+            {"name": "AUTH_HOST", "value": "nvidia-device-plugin"},
             {"name": "NCCL_DEBUG", "value": "INFO"},
         ],
         "readinessProbe": {
@@ -129,7 +134,9 @@ def leaky():
                 "httpHeaders": [{"name": "X-Pass", "value": PLANTED["header"]}],
             }
         },
-        "livenessProbe": {"exec": {"command": ["check", PLANTED["script"]]}},
+        "livenessProbe": {
+            "exec": {"command": ["sh", "-c", f"set -e\ncheck {PLANTED['script']}\n"]}
+        },
     }
     made = pod("leaky", container=container, nodeName="work-2")
     made["metadata"]["annotations"] = {"note": PLANTED["annotation"]}
@@ -181,6 +188,21 @@ def build(cluster, kubelet_port):
             "slow-start",
             "Unhealthy",
             'Liveness probe failed: Get "http://10.0.0.9:8000/health": dial tcp 10.0.0.9:8000: connect: connection refused',
+        ),
+        event(
+            "leaky",
+            "Unhealthy",
+            f'Readiness probe failed: Get "http://10.0.0.9:80/up?k={PLANTED["header"]}": EOF',
+        ),
+        event(
+            "leaky",
+            "ProbeWarning",
+            f'Readiness probe errored: command "check {PLANTED["script"]}" timed out',
+        ),
+        event(
+            "sweep-17-abcde",
+            "UnexpectedAdmissionError",
+            "Allocate failed due to no healthy devices present; cannot allocate unhealthy devices nvidia.com/gpu, which is unexpected",
         ),
         event("slow-start", "Killing", "Container main failed liveness probe, will be restarted"),
     )

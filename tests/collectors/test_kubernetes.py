@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from incidents.collectors.reading import Stopped
-from tests.collectors.scene import PENDING
+from tests.collectors.scene import GPU, LOGS, PENDING, node
+from tests.collectors.scene import pod as a_pod
 from tests.collectors.support import NARROW, USUAL, WIDE, collect, diagnosed, text_of
 
 CAUSES = [
@@ -119,3 +120,54 @@ def test_a_subject_outside_the_agreement_makes_no_request(cluster, focus):
     with cluster.audited() as requests, pytest.raises(Stopped, match="not agreed"):
         collect(cluster.kubeconfig(), NARROW, **focus)
     assert requests == []
+
+
+@pytest.mark.parametrize("agreed", ["work-2", "sick", "bare"])
+def test_an_agreed_node_that_the_pod_cannot_use_settles_nothing(cluster, agreed):
+    harvest = collect(cluster.kubeconfig(), replace(WIDE, nodes=(agreed,)), pod="wants-busy")
+    diagnosis = diagnosed(harvest)
+    assert (diagnosis.leading.cause, diagnosis.leading.status) == ("allocation.gpus-in-use", "open")
+    assert "outside the agreement" in diagnosis.notes[0].text
+
+
+def test_a_setting_that_only_looks_secret_does_not_erase_names(cluster):
+    text = text_of(collect(cluster.kubeconfig(), WIDE, pod="leaky"))
+    assert f"{GPU}=8" in text
+    assert "nvidia-device-plugin-work-2" in text
+
+
+@pytest.mark.parametrize("focus", [{"owner": "cronjob/sweep"}, {"namespace": "ml"}])
+def test_the_warnings_of_a_pod_that_is_gone_are_kept(cluster, focus):
+    assert "UnexpectedAdmissionError" in text_of(collect(cluster.kubeconfig(), NARROW, **focus))
+
+
+def test_the_end_of_a_log_of_long_lines_is_kept(cluster, monkeypatch):
+    monkeypatch.setitem(LOGS, "greedy", ("x" * 2000 + "\n") * 990 + "the last words\n")
+    assert "the last words" in text_of(collect(cluster.kubeconfig(), WIDE, pod="greedy"))
+    monkeypatch.setitem(LOGS, "greedy", "unable to retrieve container logs for containerd://1")
+    harvest = collect(cluster.kubeconfig(), WIDE, pod="greedy")
+    assert harvest.missing
+    assert "previous-log" not in text_of(harvest)
+
+
+def test_a_node_or_namespace_that_is_not_there_is_said_to_be_missing(cluster):
+    harvest = collect(cluster.kubeconfig(), replace(USUAL, namespaces=("mll",), nodes=("wrok-1",)))
+    assert [what for what, _ in harvest.missing] == ["namespace mll", "nodes wrok-1"]
+
+
+def test_a_node_is_found_without_its_domain_and_its_own_conditions_are_understood(cluster):
+    full, labels = "ip-10-0-0-7.ec2.internal", {"cloud": "yes"}
+    made = [node(name, {GPU: 1}, labels=labels) for name in (full, "unwell")]
+    for each, status in zip(made, ("True", "False"), strict=True):
+        each["status"]["conditions"].append({"type": "AcceleratedHardwareReady", "status": status})
+    cluster.create(*made, a_pod("leaving", namespace="default", nodeName=full))
+    try:
+        cluster.kubectl("delete pod leaving --wait=false")
+        scope = replace(NARROW, namespaces=("default",), node_selector="cloud=yes")
+        harvest = collect(cluster.kubeconfig(), scope, node="ip-10-0-0-7")
+        assert (harvest.nodes, harvest.missing) == ([full], [])
+        assert "Terminating" in text_of(harvest)
+        assert collect(cluster.kubeconfig(), replace(scope, namespaces=())).nodes == ["unwell"]
+    finally:
+        cluster.kubectl("delete pod leaving --force")
+        cluster.kubectl("delete nodes -l cloud=yes")

@@ -7,7 +7,7 @@ import pytest
 from incidents.collectors import prometheus
 from incidents.collectors.prometheus import Server
 from incidents.collectors.reading import IdentityChanged, ListedReads
-from incidents.collectors.scope import Focus, Invalid
+from incidents.collectors.scope import Focus, Invalid, Scope
 from tests.certificates import self_signed
 from tests.collectors.scene import PLANTED
 from tests.collectors.support import NARROW, USUAL, diagnosed, text_of
@@ -88,3 +88,7 @@ def test_the_credential_goes_only_to_the_confirmed_server(secret, header):
 def test_a_bad_address_is_refused(url):
     with pytest.raises(Invalid):
         Server(url)
+
+
+def test_a_node_is_found_without_its_domain(prometheus_url):
+    assert supported(collect(prometheus_url, Scope(nodes=("work-1.ec2.internal",)), node="work-1"))

@@ -198,6 +198,31 @@ def test_the_guard_refuses_anything_else(guarded, tmp_path, command):
     assert not (tmp_path / "made").exists()
 
 
+def test_a_login_that_runs_nothing_is_no_evidence(host):
+    host.authorise(options='command="exit 1"')
+    with pytest.raises(Stopped, match="runs no commands"):
+        collect(host.login())
+
+
+def test_what_a_login_prints_is_not_part_of_any_output(host):
+    noise = "echo .bashrc: module: command not found; eval $SSH_ORIGINAL_COMMAND"
+    host.authorise(options=f'command="{noise}"')
+    harvest = collect(host.login())
+    assert ("bashrc" in text_of(harvest), harvest.missing) == (False, [])
+
+
+def test_a_job_that_slurm_has_forgotten_is_placed_by_the_accounting(host):
+    accounting = (
+        "JobID|State|ExitCode|MaxRSS|ReqMem|AllocTRES|NodeList\n7|FAILED|1:0||4G|cpu=1|gpu[01-02]"
+    )
+    host.install(
+        {"scontrol": "echo Invalid job id; exit 1", "sinfo": "true", "sacct": printing(accounting)}
+    )
+    focus = Focus(slurm_job="7")
+    harvest = collection.collect(host.login(), RunsOn.LOGIN_NODE, Scope(), focus, ListedReads())
+    assert harvest.nodes == ["gpu01", "gpu02"]
+
+
 def test_a_real_slurm_with_a_drained_node(login_node):
     focus = Focus(slurm_job=login_node.job)
     harvest = collection.collect(

@@ -76,6 +76,14 @@ def test_one_pod_brings_in_its_cluster_its_host_and_its_metrics(
     assert all(word in ledger_page for word in ("alice", str(on_host), "nvidia-smi -q"))
 
 
+def test_a_host_is_visited_under_its_own_agreement_or_said_not_to_be(on_cluster, on_host, queued):
+    agreement = on_cluster(NARROW)
+    there, elsewhere = (queued(agreement, on_host, pod=name) for name in ("greedy", "holds-ours"))
+    work()
+    assert there.evidence.filter(name="hosts/work-1.txt").exists()
+    assert "none of its agreed nodes" in Collection.objects.get(job__incident=elsewhere).missing[0]
+
+
 def test_a_slurm_job_brings_in_the_node_that_it_waits_for(login_node, host, team, ada, queued):
     slurm = agreed(team, ada, "slurm", Scope(), address=login_node.address, key=login_node.key)
     node = agreed(team, ada, "host", Scope(nodes=("gpu01",)), address=host.address, key=host.key)

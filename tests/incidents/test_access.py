@@ -105,10 +105,10 @@ def refusal(rule, who):
     return None if role in Role(rule.removeprefix("any-")).and_above else 403
 
 
-def tried(send):
+def tried(send, *arguments, **options):
     """Its response. Whatever it changed is undone, so that each request meets the same site."""
     with transaction.atomic():
-        response = send()
+        response = send(*arguments, **options)
         transaction.set_rollback(True)
     return response
 
@@ -122,32 +122,22 @@ def test_every_route_as_everyone(url_of, values, people, client_of, api_of):
     wrong = []
     for name, rule in RULES.items():
         for method in ("get", "post"):
-            response = tried(lambda: getattr(Client(), method)(url_of(name)))  # noqa: B023
-            if response.headers.get("Location", "").startswith("/sign-in?next=") == (
-                rule == "public"
-            ):
-                wrong.append((name, method, "stranger", response.status_code))
-        for who, user in people.items():
-            client = client_of(user)
-            got = {
-                tried(lambda: send(url_of(name))).status_code for send in (client.get, client.post)
-            } - {405}  # noqa: B023
-            if ((expected := refusal(rule, who)) and got != {expected}) or (
-                not expected and rule != "public" and not got <= {200, 302, 422}
-            ):
-                wrong.append((name, who, got))
+            needs = "any-responder" if (name, method) == ("home", "post") else rule
+            sent_to = tried(getattr(Client(), method), url_of(name)).headers.get("Location", "")
+            if sent_to.startswith("/sign-in?next=") == (rule == "public"):
+                wrong.append((name, method, "stranger", sent_to))
+            for who, user in people.items() if rule != "public" else ():
+                status = tried(getattr(client_of(user), method), url_of(name)).status_code
+                expected = refusal(needs, who)
+                if status not in (405, *([expected] if expected else (200, 302, 422))):
+                    wrong.append((name, method, who, status))
     clients = {who: api_of(user).client for who, user in people.items()}
     clients |= {"stranger": Client(), "session": client_of(people["admin"])}
     for name, method, path in operations():
+        rule = API_RULES[name] if "{" in path else f"any-{API_RULES[name]}"
         for who, client in clients.items():
-            send = getattr(client, method)
-            status = tried(
-                lambda: send(
-                    path.format_map(values),
-                    **{"data": {}, "content_type": "application/json"} if method != "get" else {},
-                )
-            ).status_code  # noqa: B023
-            rule = API_RULES[name] if "{" in path else f"any-{API_RULES[name]}"
+            body = {} if method == "get" else {"content_type": "application/json"}
+            status = tried(getattr(client, method), path.format_map(values), {}, **body).status_code
             expected = 401 if who in ("stranger", "session") else refusal(rule, who)
             if status not in ([expected] if expected else (200, 201, 422)):
                 wrong.append((name, who, status))

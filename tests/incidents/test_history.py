@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from django.db import connection
 
+from incidents.actions.purging import purge
 from incidents.models import Column, Event, EventPayload
 from incidents.models.event import AppendOnlyError
 from incidents.reports.integrity import is_intact
@@ -46,8 +47,10 @@ def test_tampering_breaks_the_chain(incident, tampering):
     assert not is_intact(incident)
 
 
-def test_erasing_payloads_leaves_the_chain_and_the_page_whole(incident, client):
-    EventPayload.objects.all().delete()
+def test_erasing_payloads_leaves_the_chain_and_the_page_whole(incident, client, alice):
+    purge(incident.evidence.get(), actor=alice, reason="Private")
+    EventPayload.objects.filter(event__revision__lt=incident.revision - 1).delete()
+    incident.refresh_from_db()
     assert is_intact(incident)
     assert "details erased" in client.get(incident.get_absolute_url()).text
 

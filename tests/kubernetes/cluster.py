@@ -92,15 +92,17 @@ class Cluster:
     @contextmanager
     def audited(self):
         """Fills the list with the requests that were made inside the block."""
-        log, requests = self.folder / "audit.log", []
-        start = log.stat().st_size
+        start, requests = len(self._audit_log()), []
         yield requests
-        # An entry is written just after its answer, so wait for that of a later request.
-        mark = secrets.token_hex()
+        entries = map(json.loads, self._audit_log()[start:])
+        requests += [entry for entry in entries if not entry["requestURI"].startswith("/version")]
+
+    def _audit_log(self):
+        """An entry is written just after its answer, so wait for that of a later request."""
+        log, mark = self.folder / "audit.log", secrets.token_hex()
         self.kubectl.attempt(f"--token={self.tokens['admin']} get --raw /version?{mark}")
         wait_until(lambda: mark.encode() in log.read_bytes())
-        entries = map(json.loads, log.read_bytes()[start:].splitlines())
-        requests += [entry for entry in entries if not entry["requestURI"].startswith("/version")]
+        return log.read_bytes().split(b"\n")[:-1]
 
     def write_files(self):
         tokens = (f"{token},{name},{name},system:masters\n" for name, token in self.tokens.items())

@@ -32,6 +32,8 @@ class Pool:
     """The GPU nodes as one kind of request sees them. All the pods of a workload share one."""
 
     gpu_nodes: list[Node]
+    # Those of any kind whose offer of GPUs is known.
+    known_nodes: list[Node]
     terms: Terms
     resource: str
     need: int
@@ -43,6 +45,11 @@ class Pool:
     @cached_property
     def nodes(self) -> list[Node]:
         return list(filter(self.admits, self.gpu_nodes))
+
+    @cached_property
+    def shown(self) -> int:
+        """A node that the selector rejects is none of those that the scheduler found short."""
+        return sum(map(self.admits, self.known_nodes))
 
     @cached_property
     def large(self) -> list[Node]:
@@ -127,7 +134,7 @@ def waiting_pods(facts: Facts) -> list[Waiting]:
         scarcest = sorted(verdict.insufficient, key=lambda name: -verdict.insufficient[name])
         resource = [*filter(is_gpu_resource, scarcest), *asked, GPU][0]
         kind = _terms(spec), resource, asked.get(resource) or 1
-        pool = pools.setdefault(kind, Pool(gpu_nodes(facts), *kind))
+        pool = pools.setdefault(kind, Pool(gpu_nodes(facts), _nodes_shown(facts), *kind))
         waiting.append(Waiting(verdict, resources, spec, pool))
     return _folded(waiting)
 
@@ -188,12 +195,15 @@ def _of_pod(parts: dict[str | None, list[F]], subject: Subject) -> list[F]:
 
 def knows_every_node(facts: Facts, waiting: Waiting) -> bool:
     """Whether no node that was left out of the evidence could change the answer."""
-    count, is_every_node = _nodes_shown(facts)
-    return is_every_node or count >= waiting.short_of_gpus > 0
+    return _is_every_node_shown(facts) or waiting.pool.shown >= waiting.short_of_gpus > 0
 
 
 @derived
-def _nodes_shown(facts: Facts) -> tuple[int, bool]:
-    shown = {node.name for node in nodes(facts) if node.supply or node.has_gpus is False}
-    lists = facts.listings("nodes")
-    return len(shown), any(each.view.whole and set(each.names) <= shown for each in lists)
+def _nodes_shown(facts: Facts) -> list[Node]:
+    return [node for node in nodes(facts) if node.supply or node.has_gpus is False]
+
+
+@derived
+def _is_every_node_shown(facts: Facts) -> bool:
+    shown = {node.name for node in _nodes_shown(facts)}
+    return any(each.view.whole and set(each.names) <= shown for each in facts.listings("nodes"))

@@ -1,5 +1,6 @@
 """One collection from a cluster: from the pods in question to their nodes and the operands."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from diagnosis.rules.shared.operands import is_operand, is_plugin
@@ -44,6 +45,8 @@ class _Collection:
         self.is_broad = not self.is_named or bool(focus.checks)
 
     def run(self) -> None:
+        if self.focus.node:
+            self.focus = replace(self.focus, node=nodes.full_name(self.api, self.focus.node))
         namespaces = namespaces_for(self.scope, self.focus)
         found = [workloads.find(self.api, namespace, self.focus) for namespace in namespaces]
         shown = workloads.shown_in_full(found, self.focus)
@@ -67,9 +70,10 @@ class _Collection:
         suspects = {pod.node for pod in shown if pod.is_troubled} | {self.focus.node}
         suspects |= {node.name for node in candidates if node.is_troubled}
         ranked = (*sorted(suspects), *(sorted(hosts) if self.is_named else ()))
-        self.files.harvest.nodes = [n for n in dict.fromkeys(ranked) if n in self.api.gate.nodes]
+        self.files.harvest.nodes = list(filter(None, dict.fromkeys(ranked)))
         if Part.OPERANDS in self.parts:
-            is_everywhere = not (hosts or candidates) and (bool(shown) or self.is_broad)
+            could_be_anywhere = not (self.scope.has_nodes and Part.NODES in self.parts)
+            is_everywhere = could_be_anywhere and not hosts and (bool(shown) or self.is_broad)
             self.operands(None if is_everywhere else hosts | {node.name for node in candidates})
 
     def workload(self, workload: Workload, shown: list[Pod]) -> None:
@@ -104,14 +108,24 @@ class _Collection:
             kind, name = rendering.about(event)
             if focus.pod or (kind == "pod" and name in existing):
                 return name in names or name == focus.pod
-            if owner:  # Controllers name what they make after themselves.
-                return name == owner or (name.startswith(f"{owner}-") and kind == "replicaset")
-            return kind not in ("pod", "node") and event.get("type") == "Warning" and not focus.node
+            if event.get("type") != "Warning" or kind == "node" or (focus.node and not owner):
+                return name == owner
+            # Controllers name what they make after themselves, and its events outlive it.
+            return not owner or name == owner or name.startswith(f"{owner}-")
 
-        listed.items = list(filter(matters, listed.items))
+        kept = list(filter(matters, listed.items))
         if listed.items or listed.is_whole:
-            self.files.events(workload.namespace, listed, focus.pod)
-        return listed.items
+            self.files.events(workload.namespace, listed, kept, focus.pod)
+        if (
+            workload.listed
+            and workload.is_whole
+            and listed.is_whole
+            and not (workload.pods or kept)
+        ):
+            self.files.harvest.miss(
+                f"namespace {workload.namespace}", "it is empty, or does not exist"
+            )
+        return kept
 
     def nodes(self, found: list[Workload], shown: list[Pod], hosts: set[str]) -> list[Node]:
         if not self.scope.has_nodes:
@@ -120,8 +134,15 @@ class _Collection:
         is_everywhere = self.is_broad and not self.focus.node
         is_everywhere &= not (self.is_named and (hosts or waiting))
         agreed = nodes.read(self.api, None if waiting or is_everywhere else hosts)
-        for name in sorted(hosts - self.api.gate.nodes)[:MAX_PODS_IN_FULL]:
-            self.files.harvest.miss(f"nodes {name}", "outside the agreement")
+        asked = hosts | (set(self.scope.nodes) if waiting or is_everywhere else set())
+        for name in sorted(asked - agreed.keys())[:MAX_PODS_IN_FULL]:
+            if not any(what == f"nodes {name}" for what, _ in self.files.harvest.missing):
+                why = (
+                    "there is no such node" if name in self.scope.nodes else "outside the agreement"
+                )
+                self.files.harvest.miss(f"nodes {name}", why)
+        if waiting and agreed and not nodes.in_question(agreed, waiting):
+            self.files.harvest.miss("the nodes that its selector admits", "outside the agreement")
         chosen = [node for name, node in agreed.items() if is_everywhere or name in hosts]
         chosen += [n for n in nodes.in_question(agreed, waiting) if n not in chosen]
         in_full = nodes.shown_in_full(chosen, hosts)
@@ -145,9 +166,8 @@ class _Collection:
             selector = {"fieldSelector": "involvedObject.kind=Node"}
             listed = self.api.list(Request(resources.EVENTS, "default", "", selector), dict)
             names = {node.name for node in shown}
-            listed.items = [each for each in listed.items if rendering.about(each)[1] in names]
-            if listed.items:
-                self.files.events("default", listed)
+            if kept := [each for each in listed.items if rendering.about(each)[1] in names]:
+                self.files.events("default", listed, kept)
 
     def classes(self, shown: list[Node], has_claims: bool) -> None:
         uses_claims = has_claims or "resource-slices" in self.focus.checks
@@ -193,9 +213,8 @@ class _Collection:
                 self.files.logs(self.api, pod)
         if troubled:
             listed = self.api.list(Request(resources.EVENTS, namespace), dict)
-            listed.items = [each for each in listed.items if rendering.about(each)[1] in troubled]
-            if listed.items:
-                self.files.events(namespace, listed)
+            if kept := [each for each in listed.items if rendering.about(each)[1] in troubled]:
+                self.files.events(namespace, listed, kept)
 
 
 def _claims(pod: Pod) -> list[str]:

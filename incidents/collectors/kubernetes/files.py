@@ -1,8 +1,10 @@
 """Lays out what was read from a cluster as files of kubectl-like transcripts."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from diagnosis.facts.kubernetes import GPU
 from diagnosis.rules.shared.operands import is_plugin
 from incidents.collectors.kubernetes import nodes, rendering, resources, trimming
 from incidents.collectors.kubernetes.api import Api, Listed, Object
@@ -18,6 +20,8 @@ from incidents.collectors.reading import Harvest, Result
 
 MAX_LOGGED_CONTAINERS = 4
 NODES_FILE = "kubernetes/nodes.txt"
+# With the lines that continue it.
+_MESSAGE = re.compile(r"(?m)^( *)message: .*(?:\n(?:\1 .*)?$)*")
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Files:
     # Values that were dropped from objects, and must not come back in a log or an event.
     secrets: set[str]
     harvest: Harvest = field(default_factory=Harvest)
+    _names: list[str] = field(default_factory=lambda: [GPU])
     _shown: set[tuple[str, str]] = field(default_factory=set)
     # Nodes whose kubelet did not answer, so that it is waited for only once.
     _silent: set[str] = field(default_factory=set)
@@ -36,8 +41,12 @@ class Files:
             f"# sixlayer: read from the Kubernetes API at {self.now:%Y-%m-%dT%H:%M:%SZ}, and laid "
             "out as the commands below would print it.\n# Only allow-listed fields are kept.\n"
         )
+        # A value that is also a name, an image or a resource is no secret, and is needed.
+        secrets = [
+            each for each in self.secrets if each and not any(each in t for t in self._names)
+        ]
         for name, text in self.harvest.files.items():
-            for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
+            for secret in sorted(secrets, key=len, reverse=True):
                 text = text.replace(secret, trimming.REDACTED)
             self.harvest.files[name] = text if name.endswith(".log") else heading + text
         return self.harvest
@@ -89,11 +98,18 @@ class Files:
             slices = Listed([item for listed in by_node for item in listed.items], is_whole=True)
             self.objects(resources.RESOURCE_SLICES, "", slices, trimming.SLICE)
 
-    def events(self, namespace: str, listed: Listed[Object], pod: str = "") -> None:
+    def events(
+        self, namespace: str, listed: Listed[Object], shown: list[Object], pod: str = ""
+    ) -> None:
         command = f"kubectl get events -n {namespace}"
         command += f" --field-selector involvedObject.name={pod}" if pod else ""
-        table = rendering.event_table(listed.items, listed.is_whole, self.now)
-        self._add(namespace, section(command, table, ["events"] if listed.is_whole else []))
+        others = len(listed.items) - len(shown)
+        table = rendering.event_table(shown, others, listed.is_whole, self.now)
+        self._add(
+            namespace,
+            section(command, table, ["events"] if listed.is_whole else []),
+            is_free_text=True,
+        )
 
     def daemon_sets(self, namespace: str, found: list[Object]) -> None:
         if found:
@@ -128,19 +144,33 @@ class Files:
         )
         if name in self.harvest.files or pod.node in self._silent:
             return
-        parameters = {"container": container, "timestamps": "true"}
-        parameters |= {"tailLines": str(LOG_LINES), "limitBytes": str(LOG_BYTES)}
-        parameters |= {"previous": "true"} if is_previous else {}
-        text, outcome = api.log(Request(resources.LOGS, pod.namespace, pod.name, parameters))
+        # The cap cuts the newest lines off, so a log of long lines is asked for again, shorter.
+        for lines in (LOG_LINES, LOG_LINES // 20):
+            parameters = {"container": container, "timestamps": "true"}
+            parameters |= {"tailLines": str(lines), "limitBytes": str(LOG_BYTES)}
+            parameters |= {"previous": "true"} if is_previous else {}
+            text, outcome = api.log(
+                request := Request(resources.LOGS, pod.namespace, pod.name, parameters)
+            )
+            if not (is_cut := outcome.size >= LOG_BYTES):
+                break
         if outcome.result == Result.TIMED_OUT:
             self._silent.add(pod.node)
         if text is None:
             return
+        if text.startswith("unable to retrieve container logs"):
+            self.harvest.miss(str(request), "the node no longer has it")
+            return
         self.secrets |= trimming.secrets_of((pod.manifest or {}).get("spec", {}))
         command = f"kubectl logs -n {pod.namespace} {pod.name} -c {container} --timestamps"
-        command += f"{' --previous' * is_previous} --tail={LOG_LINES}"
+        command += f"{' --previous' * is_previous} --tail={lines}"
         answers = ["previous-log"] * is_previous + ["device-plugin-log"] * is_plugin(pod.name)
-        self.harvest.add(name, section(command, text, answers))
+        shown = (
+            section(command, f"{text}\n[truncated]") if is_cut else section(command, text, answers)
+        )
+        self.harvest.add(name, shown)
 
-    def _add(self, namespace: str, text: str) -> None:
+    def _add(self, namespace: str, text: str, is_free_text: bool = False) -> None:
+        if not is_free_text:
+            self._names.append(_MESSAGE.sub("", text))
         self.harvest.add(f"kubernetes/namespace-{namespace}.txt" if namespace else NODES_FILE, text)

@@ -8,6 +8,7 @@ from incidents.collectors.kubernetes import rendering, resources, trimming
 from incidents.collectors.kubernetes.api import Api, Object
 from incidents.collectors.kubernetes.gate import Request
 from incidents.collectors.kubernetes.pods import Pod, gpu_counts, gpus_held, one_of_each
+from incidents.collectors.scope import Scope
 
 MAX_IN_FULL = 40
 # Each node's count is one request.
@@ -46,7 +47,7 @@ class Node:
     def is_troubled(self) -> bool:
         conditions = self.manifest.get("status", {}).get("conditions", ())
         return (
-            any((each["type"] == "Ready") != (each["status"] == "True") for each in conditions)
+            any(map(_is_bad_condition, conditions))
             or bool(self.manifest.get("spec", {}).get("unschedulable"))
             or self.gpus("capacity") != self.gpus("allocatable")
             or (self.has_gpus and not any(self.gpus("allocatable").values()))
@@ -57,6 +58,24 @@ class Node:
         taints = self.manifest.get("spec", {}).get("taints", ())
         keys = tuple(taint["key"] for taint in taints)
         return self.is_troubled, keys, *self.gpus("capacity").items()
+
+
+def _is_bad_condition(condition: Object) -> bool:
+    """Add-ons bring conditions of both kinds: AcceleratedHardwareReady, and KernelDeadlock."""
+    is_good_if_true = condition["type"].endswith(("Ready", "Healthy"))
+    return bool(is_good_if_true != (condition["status"] == "True"))
+
+
+def full_name(api: Api, name: str) -> str:
+    """Evidence often leaves out a node's domain, and the API does not."""
+    scope = api.gate.scope
+    if (known := scope.node_called(name)) or not scope.node_selector or "." in name:
+        return known or name
+    listed = api.list(
+        Request(resources.NODES, parameters={"labelSelector": scope.node_selector}),
+        lambda node: str(node["metadata"]["name"]),
+    )
+    return Scope(nodes=tuple(listed.items)).node_called(name) or name
 
 
 def read(api: Api, names: set[str] | None) -> dict[str, Node]:
@@ -79,7 +98,9 @@ def in_question(agreed: dict[str, Node], pods: list[Pod]) -> list[Node]:
     """Where the pods run, and where those that wait could. A fault elsewhere is not theirs."""
     names = {pod.node for pod in pods}
     for pod in (pod for pod in pods if pod.is_unplaced):
-        names |= {name for name, node in agreed.items() if pod.admits(node.labels)} or set(agreed)
+        admitted = {name for name, node in agreed.items() if pod.admits(node.labels)}
+        # Unless some node passed its selector, the others' labels show what is wrong with it.
+        names |= admitted if admitted or pod.has_passed_selector else set(agreed)
     return [node for name, node in agreed.items() if name in names]
 
 

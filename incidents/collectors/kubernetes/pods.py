@@ -36,17 +36,19 @@ class Pod:
         metadata.pop("managedFields", None)
         containers, phase = status.get("containerStatuses", ()), status.get("phase", "Unknown")
         init = _states(status.get("initContainerStatuses", ()))
+        shown = status.get("reason") or pod_status(phase, init, _states(containers))
+        is_finished = phase in ("Succeeded", "Failed")
         return cls(
             namespace=metadata["namespace"],
             name=metadata["name"],
             node=spec.get("nodeName", ""),
-            status=status.get("reason") or pod_status(phase, init, _states(containers)),
+            status="Terminating" if "deletionTimestamp" in metadata and not is_finished else shown,
             ready=sum(bool(each.get("ready")) for each in containers),
             containers=len(spec["containers"]),
             restarts=sum(each.get("restartCount", 0) for each in containers),
             created=metadata.get("creationTimestamp", ""),
             gpus=_gpus(spec),
-            is_finished=phase in ("Succeeded", "Failed"),
+            is_finished=is_finished,
             owners=owners_of(manifest),
             manifest=manifest,
         )
@@ -65,6 +67,12 @@ class Pod:
     @property
     def is_unplaced(self) -> bool:
         return not self.node and not self.is_finished
+
+    @property
+    def has_passed_selector(self) -> bool:
+        """The scheduler weighs resources only on nodes that the selector admits."""
+        conditions = (self.manifest or {}).get("status", {}).get("conditions", ())
+        return any("Insufficient " in each.get("message", "") for each in conditions)
 
     def admits(self, labels: dict[str, str]) -> bool:
         """Whether its node selector and required affinity allow a node with these labels."""

@@ -9,7 +9,7 @@ import yaml
 from incidents.collectors.kubernetes.api import Object
 from incidents.collectors.kubernetes.pods import Pod
 from incidents.collectors.kubernetes.resources import Resource
-from incidents.collectors.kubernetes.trimming import Shape, kept
+from incidents.collectors.kubernetes.trimming import Shape, event_message, kept
 
 MAX_TABLE_LINES = 200
 _ONE_LINE = 1 << 30
@@ -57,8 +57,8 @@ def pod_table(shown: list[Pod], listed: int, is_whole: bool, now: datetime) -> s
     return table(header, rows) + _cut(listed - len(rows), is_whole)
 
 
-def event_table(events: list[Object], is_whole: bool, now: datetime) -> str:
-    if not events and is_whole:
+def event_table(events: list[Object], others: int, is_whole: bool, now: datetime) -> str:
+    if not events and not others and is_whole:
         return "No resources found"
     # Warnings are kept before others, and then the latest.
     latest = sorted(events, key=lambda each: (each.get("type") == "Warning", _last_seen(each)))
@@ -68,12 +68,12 @@ def event_table(events: list[Object], is_whole: bool, now: datetime) -> str:
             each.get("type") or "Normal",
             each.get("reason") or "Unknown",
             "{}/{}".format(*about(each)),
-            each.get("message", ""),
+            event_message(each.get("message", "")),
         )
         for each in sorted(latest[-MAX_TABLE_LINES:], key=_last_seen)
     ]
     header = "LAST SEEN", "TYPE", "REASON", "OBJECT", "MESSAGE"
-    return table(header, rows) + _cut(len(events) - len(rows), is_whole)
+    return table(header, rows) + _cut(len(events) + others - len(rows), is_whole)
 
 
 def daemon_set_table(daemon_sets: list[Object], now: datetime) -> str:

@@ -35,7 +35,14 @@ _OPTION = re.compile(r"--[a-z][a-z_-]{0,48}|-[A-Za-z]")
 _PLAIN_VALUE = re.compile(r"[\w.-]{1,24}")
 _PROGRAM = re.compile(r"[\w./-]{1,120}")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|cred|auth|dsn", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"[_-](?:name|file|path|dir)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
+# Where the kubelet repeats a probe's or a hook's own text in an event.
+_REPEATED = re.compile(
+    r'(?<=://)([^\s?"]*\?)[^\s"]+|(command ").*(?=" timed out)|(command \').*(?=\' exited)'
+    r"|(hook \(\[).*?(?=\]\) for Container)",
+    re.DOTALL,
+)
 # The runtime writes the message for these. For other reasons it is the workload's own output.
 _RUNTIME_FAILURES = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
 
@@ -113,7 +120,9 @@ _POD_SPEC = _fields(
     securityContext=_SECURITY,
     volumes=_fields("name emptyDir hostPath persistentVolumeClaim"),
 )
-_METADATA = _fields("name namespace creationTimestamp", ownerReferences=_fields("kind name"))
+_METADATA = _fields(
+    "name namespace creationTimestamp deletionTimestamp", ownerReferences=_fields("kind name")
+)
 _CONDITION = _fields("type status reason message lastTransitionTime")
 _TEMPLATE = _fields("replicas parallelism suspend", template={"spec": _POD_SPEC})
 
@@ -163,6 +172,10 @@ def pod_shape(allows_logs: bool) -> Shape:
     return {"metadata": _METADATA, "spec": _POD_SPEC, "status": status}
 
 
+def event_message(message: str) -> str:
+    return _REPEATED.sub(lambda found: "".join(filter(None, found.groups())) + REDACTED, message)
+
+
 def secrets_of(pod_spec: Object) -> set[str]:
     """Dropped values that look secret by their name. A log or an event may repeat them bare."""
     pairs: list[tuple[str, str]] = []
@@ -175,5 +188,6 @@ def secrets_of(pod_spec: Object) -> set[str]:
     return {
         value
         for name, value in pairs
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value[0] not in "-/"
+        if _SECRET_NAME.search(name) and not _NAMES_A_SECRET.search(name)
+        if len(value) >= _SHORTEST_SECRET and value[0] not in "-/"
     }

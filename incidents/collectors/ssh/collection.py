@@ -10,7 +10,7 @@ from diagnosis.facts.slurm import host_list
 from incidents.collectors import catalogue
 from incidents.collectors.reading import Harvest, Ledger, Outcome, Result, Stopped
 from incidents.collectors.scope import Focus, Scope
-from incidents.collectors.scripts import GUARD_REFUSAL
+from incidents.collectors.scripts import BEGIN, GUARD_REFUSAL
 from incidents.collectors.ssh.connection import Ran, Session, connect
 from incidents.collectors.ssh.credentials import Address, Login
 
@@ -20,11 +20,15 @@ _TIMED_OUT = (124, 137, -9)
 _NOT_INSTALLED = re.compile(r"(?:: |^)([\w-]+): (?:command )?not found$", re.MULTILINE)
 _REFUSED = re.compile(
     r"Operation not permitted|[Pp]ermission denied|^sudo: |^Sorry, user|insufficient permissions"
-    rf"|^No journal files|{GUARD_REFUSAL}",
+    r"|^No journal files",
     re.MULTILINE,
 )
 _REFUSAL_BYTES = 600
-_JOB_NODES = re.compile(r"(?:\sNodeList=|UnavailableNodes:)(\w\S*)")
+# The controller forgets a job minutes after its end, and then only the accounting knows.
+_JOB_NODES = {
+    slurm.JOB: re.compile(r"(?:\sNodeList=|UnavailableNodes:)(\w\S*)"),
+    slurm.ACCOUNTING: re.compile(r"^\d.*\|(\w[^|\s]*)$", re.MULTILINE),
+}
 
 
 def checks_for(place: RunsOn, focus: Focus) -> list[Check]:
@@ -85,13 +89,15 @@ class _Shell:
         self.name, self.prompt = name, f"sixlayer@{name}:~$"
         self.harvest = Harvest()
         self.text = [f"# sixlayer: read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
-        self.has_hung = False
+        self.has_hung = self.has_run = False
         self.absent: set[Check] = set()
 
     def kernel_log(self) -> None:
         if self.run(host.KERNEL_LOG, is_optional=True) is None:
             self.run(host.KERNEL_JOURNAL)
         found = re.match(r"\d{1,10}(?=\.)", self.run(host.UPTIME) or "")
+        if not found:
+            self.harvest.miss(f"uptime on {self.name}", "so a restart would go unnoticed")
         started = found and datetime.now(UTC) - timedelta(seconds=int(found[0]))
         if started and self.focus.window_start and started >= self.focus.window_start:
             when = f"{started:%Y-%m-%dT%H:%MZ}"
@@ -110,22 +116,36 @@ class _Shell:
         ran = self.session.run(
             self._wrapped(check, command), seconds + catalogue.KILL_SECONDS + GRACE_SECONDS
         )
-        output = ran.output.decode(errors="replace").rstrip()
+        login, has_begun, output = ran.output.decode(errors="replace").partition(f"{BEGIN}\n")
+        if not has_begun:
+            self._never_ran(what, is_refused=GUARD_REFUSAL in login)
+            return None
+        output, self.has_run = output.rstrip(), True
         self.ledger.end(outcome := _outcome(check, ran, output))
         self._write(command, output, outcome, seconds)
         if outcome.result == Result.ABSENT:
             self.absent.add(check)
         if outcome.is_missing and not is_optional:
             self.harvest.miss(what, outcome.detail)
-        if check == slurm.JOB:
-            self.harvest.nodes = [
-                n for found in _JOB_NODES.findall(output) for n in host_list(found)
-            ]
+        if check in _JOB_NODES and not self.harvest.nodes:
+            lists = _JOB_NODES[check].findall(output)
+            self.harvest.nodes = list(dict.fromkeys(n for each in lists for n in host_list(each)))
         return None if outcome.is_missing else output
+
+    def _never_ran(self, what: str, is_refused: bool) -> None:
+        why = "the host's guard refused it" if is_refused else "the login did not run it"
+        self.ledger.end(Outcome(Result.DENIED if is_refused else Result.FAILED, why))
+        if not is_refused and not self.has_run:
+            raise Stopped(
+                f"The login on {self.name} runs no commands. Check its shell and password."
+            )
+        self.harvest.miss(what, why)
 
     def _wrapped(self, check: Check, command: str) -> str:
         """The tag at the end is all that a host's guard reads."""
-        script = f"exec 2>&1; export PATH=$PATH:{catalogue.EXTRA_PATH} LC_ALL=C; {command}"
+        script = (
+            f"echo {BEGIN}; exec 2>&1; export PATH=$PATH:{catalogue.EXTRA_PATH} LC_ALL=C; {command}"
+        )
         limit = f"timeout -k {catalogue.KILL_SECONDS} {catalogue.seconds_for(check)}"
         return f"{limit} sh -c {shlex.quote(script)} sixlayer:{check.id}:{self.focus.slurm_job}"
 
@@ -140,7 +160,7 @@ class _Shell:
 
 
 def _outcome(check: Check, ran: Ran, output: str) -> Outcome:
-    size = len(ran.output)
+    size = len(output.encode())
     if ran.is_cut:
         return Outcome(Result.CUT, f"cut at {catalogue.MAX_OUTPUT_BYTES >> 20} MiB", size)
     # Sampling is ended by its own `timeout`.
