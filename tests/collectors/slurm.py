@@ -58,5 +58,5 @@ def started(folder):
             wait_until(lambda: "UP" in ask("scontrol", "ping"))
         wait_until(lambda: "count reported lower" in ask("scontrol", "show", "nodes"))
         job = ask("sbatch", "--parsable", "--gres=gpu:1", "--wrap=true").strip()
-        wait_until(lambda: "UnavailableNodes" in ask("scontrol", "show", "job", job))
+        wait_until(lambda: "Reason=None" not in ask("scontrol", "show", "job", job))
         yield config, job

@@ -228,7 +228,7 @@ def test_a_real_slurm_with_a_drained_node(login_node):
     harvest = collection.collect(
         login_node.login(), RunsOn.LOGIN_NODE, Scope(), focus, ListedReads()
     )
-    rows = diagnosed(harvest).rows
+    rows = [row for row in diagnosed(harvest).rows if row.status != "ruled_out"]
     # From the login node, a wrong gres.conf and a lost GPU look alike.
     assert [row.cause for row in rows[:2]] == ["discovery.slurm-gres-mismatch", "device.not-on-bus"]
     assert "allocation.node-drained" in [row.cause for row in rows]

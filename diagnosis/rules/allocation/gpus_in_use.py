@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from diagnosis.checks import kubernetes, slurm
+from diagnosis.facts.base import Output
 from diagnosis.facts.catalogue import Facts, Platform
 from diagnosis.facts.slurm import SlurmNode
 from diagnosis.rules.cause import Owner, cause
@@ -97,10 +98,21 @@ def _in_slurm(facts: Facts) -> Iterator[Finding]:
         if not (request and request.gpu_type and node.gpu_types)
         or request.gpu_type in node.gpu_types
     ]
-    if usable and all((node.gpus or 0) - (node.gpus_used or 0) < need for node in usable):
+    shown = [node for node in facts.all(SlurmNode) if node.gpus]
+    if shown and all(node.gpus_used == 0 for node in shown) and _lists_every_node(facts):
+        yield excluded("No GPU is in use on any node.", *shown[:6], about=queued[0].subject)
+    elif usable and all((node.gpus or 0) - (node.gpus_used or 0) < need for node in usable):
         node = usable[0]
         text = (
             f"{node.names} has {node.gpus_used} of {node.gpus} GPUs in use, and no node shown has "
             f"enough free."
         )
         yield supported(text, *usable[:6], queued[0], about=queued[0].subject)
+
+
+def _lists_every_node(facts: Facts) -> bool:
+    return any(
+        each.view.whole and each.command.endswith("show nodes")
+        for each in facts.all(Output)
+        if each.format == slurm.NODE_DETAILS.reader
+    )

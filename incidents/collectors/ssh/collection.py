@@ -24,6 +24,7 @@ _REFUSED = re.compile(
     re.MULTILINE,
 )
 _REFUSAL_BYTES = 600
+_OUT_OF_SERVICE = re.compile(r"^(\w[\w.-]*) +\S+ +(?:drain|down|fail|inval)", re.MULTILINE)
 # The controller forgets a job minutes after its end, and then only the accounting knows.
 _JOB_NODES = {
     slurm.JOB: re.compile(r"(?:\sNodeList=|UnavailableNodes:)(\w\S*)"),
@@ -72,6 +73,9 @@ def collect(login: Login, place: RunsOn, scope: Scope, focus: Focus, ledger: Led
                 shell.kernel_log()
             elif check != containers.TOOLKIT or not shell.absent >= set(catalogue.ENGINES):
                 shell.run(check)
+    # A job that waits has no nodes, and may wait for one that is out of service.
+    if not focus.node and (not focus.slurm_job or "JobState=PENDING" in "".join(shell.text)):
+        shell.harvest.nodes = shell.harvest.nodes or shell.unwell
     shell.text.append(f"{shell.prompt} exit\n")
     file = f"hosts/{name}.txt" if place == RunsOn.HOST else "slurm/controller.txt"
     shell.harvest.add(file, *shell.text)
@@ -90,6 +94,7 @@ class _Shell:
         self.harvest = Harvest()
         self.text = [f"# sixlayer: read over SSH at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}.\n"]
         self.has_hung = self.has_run = False
+        self.unwell: list[str] = []
         self.absent: set[Check] = set()
 
     def kernel_log(self) -> None:
@@ -127,6 +132,8 @@ class _Shell:
             self.absent.add(check)
         if outcome.is_missing and not is_optional:
             self.harvest.miss(what, outcome.detail)
+        if check == slurm.NODES:
+            self.unwell = list(dict.fromkeys(_OUT_OF_SERVICE.findall(output)))
         if check in _JOB_NODES and not self.harvest.nodes:
             lists = _JOB_NODES[check].findall(output)
             self.harvest.nodes = list(dict.fromkeys(n for each in lists for n in host_list(each)))
