@@ -1,6 +1,6 @@
 """The result of a diagnosis. Field names are those of the JSON output."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -138,6 +138,33 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True)
+class Chart:
+    """Each of `lines` is a name with its points. The reading's subject is the device."""
+
+    quantity: str
+    title: str
+    unit: str
+    window: str
+    is_timed: bool
+    is_mig: bool
+    # The names that all its lines share.
+    about: Subject
+    reading: Reading
+    lines: tuple[tuple[str, tuple[tuple[float, float | None], ...]], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Instruments:
+    """For the workbench's charts and its memory of the fleet. It is not in the JSON output."""
+
+    charts: tuple[Chart, ...] = ()
+    # The time, kind and text of each.
+    markers: tuple[tuple[float, str, str], ...] = ()
+    # Each GPU that logged an Xid, the code, and when, in words.
+    xids: tuple[tuple[Subject, int, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     """Rows are ranked, likeliest root cause first. `cleared_by` cites what shows a layer works."""
 
@@ -151,6 +178,7 @@ class Diagnosis:
     notes: tuple[Note, ...]
     differences: tuple[Difference, ...]
     skipped: tuple[Skipped, ...] = ()
+    instruments: Instruments = field(default_factory=Instruments)
 
     @property
     def leading(self) -> Row | None:
@@ -159,7 +187,8 @@ class Diagnosis:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`."""
-        data = {"schema": SCHEMA, **asdict(self)}
+        data = {"schema": SCHEMA, **asdict(replace(self, instruments=Instruments()))}
+        del data["instruments"]
         data["rows"] = [
             asdict(row) | {"subject": str(row.subject) or None, "subject_ref": row.subject.ref()}
             for row in self.rows

@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from incidents.actions import jobs, notifying
+from incidents.actions import jobs, notifying, sweeps
 
 
 @shared_task
@@ -13,3 +13,8 @@ def run_job(job_id: int) -> None:
 @shared_task
 def deliver(notification_id: int) -> None:
     notifying.deliver(notification_id)
+
+
+@shared_task
+def visit(visit_id: int) -> None:
+    sweeps.visit(visit_id)

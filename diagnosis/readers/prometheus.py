@@ -8,7 +8,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from diagnosis.facts.base import Fact
@@ -16,44 +16,28 @@ from diagnosis.facts.gpu import Xid
 from diagnosis.facts.kubernetes import ContainerExit
 from diagnosis.facts.moment import Clock, Moment
 from diagnosis.facts.subject import bus_address
-from diagnosis.intake.lines import Line
 from diagnosis.intake.sections import Section
-from diagnosis.readers.host.dcgm_exporter import Sample, gpu_key, gpu_states, host_of
+from diagnosis.readers.host.dcgm_exporter import Sample, gpu_key, gpu_states
+from diagnosis.readers.metrics import Metric, series_of
 from diagnosis.readers.registry import reader
+from diagnosis.readers.values import exporter_host
 
 _START = r'\{"metric": ?\{'
 _LAST_SECOND = 4e9
 _HIGHEST_XID = 1000
 
 
-@dataclass(frozen=True)
-class _Series:
-    labels: dict[str, str]
-    points: list[tuple[float, float]]
-    line: Line
-
-    @property
-    def name(self) -> str:
-        return self.labels.get("__name__", "")
-
-    @property
-    def container(self) -> tuple[str | None, ...]:
-        return tuple(
-            self.labels.get(f"exported_{name}") or self.labels.get(name)
-            for name in ("namespace", "pod", "container")
-        )
-
-
 @reader("prometheus-range", anchor=_START, is_log=True)
 def read(section: Section) -> Iterator[Fact]:
     series = sorted(_series(section), key=lambda each: each.points[-1][0])
-    latest = (Sample(s.name, s.labels, s.points[-1][1], s.line) for s in series)
+    latest = (Sample(s.name, s.labels, s.points[-1][1] or 0, s.line) for s in series)
     yield from gpu_states(section, latest)
     yield from _xids(section, series)
     yield from _exits(section, series)
+    yield from series_of(section, series, Clock.ZONED)
 
 
-def _series(section: Section) -> Iterator[_Series]:
+def _series(section: Section) -> Iterator[Metric]:
     decoder = json.JSONDecoder()
     for line in section.filled:
         for start in re.finditer(_START, line.text):
@@ -64,10 +48,10 @@ def _series(section: Section) -> Iterator[_Series]:
             except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
                 continue
             if points := [(t, v) for t, v in points if 0 < t < _LAST_SECOND and math.isfinite(v)]:
-                yield _Series(labels, points, line)
+                yield Metric(labels.get("__name__", ""), labels, list(points), line)
 
 
-def _xids(section: Section, series: list[_Series]) -> Iterator[Fact]:
+def _xids(section: Section, series: list[Metric]) -> Iterator[Fact]:
     """The gauge keeps its last code for ever, so only a change inside the window is an event."""
     # The exporter puts the code in a label too, so each new code starts a series.
     watched_since: dict[tuple[str, str], float] = defaultdict(lambda: math.inf)
@@ -78,12 +62,12 @@ def _xids(section: Section, series: list[_Series]) -> Iterator[Fact]:
     seen: set[tuple[tuple[str, str], float]] = set()
     for each in sorted(gauges, key=lambda gauge: gauge.points[0][0]):
         key, labels = gpu_key(each.labels), each.labels
-        for at, code in each.points:
+        for at, code in ((at, value or 0) for at, value in each.points):
             if (key, code) not in seen and at > watched_since[key] and 0 < code < _HIGHEST_XID:
                 bus = labels.get("pci_bus_id")
                 origin = section.at(
                     each.line,
-                    host=host_of(labels),
+                    host=exporter_host(labels),
                     uuid=labels.get("UUID"),
                     bus_id=bus_address(bus) if bus else None,
                 )
@@ -92,22 +76,28 @@ def _xids(section: Section, series: list[_Series]) -> Iterator[Fact]:
             seen.add((key, code))
 
 
-def _exits(section: Section, series: list[_Series]) -> Iterator[Fact]:
+def _exits(section: Section, series: list[Metric]) -> Iterator[Fact]:
     """A container's last reason may be months old, so it counts only beside a restart."""
     restarts = {
-        each.container: after[0]
+        _container(each): after[0]
         for each in series
         if each.name == "kube_pod_container_status_restarts_total"
         for before, after in pairwise(each.points)
-        if after[1] > before[1]
+        if (after[1] or 0) > (before[1] or 0)
     }
     for each in series:
-        if each.name.endswith("_last_terminated_reason") and each.container in restarts:
+        if each.name.endswith("_last_terminated_reason") and _container(each) in restarts:
             at, value = each.points[-1]
-            if value == 1 and at >= restarts[each.container]:
-                origin = section.at(each.line, namespace=each.container[0], pod=each.container[1])
+            if value == 1 and at >= restarts[_container(each)]:
+                origin = section.at(
+                    each.line, namespace=_container(each)[0], pod=_container(each)[1]
+                )
                 origin["remote"], origin["when"] = (
                     True,
-                    Moment(restarts[each.container], Clock.ZONED),
+                    Moment(restarts[_container(each)], Clock.ZONED),
                 )
                 yield ContainerExit(reason=each.labels.get("reason"), code=None, **origin)
+
+
+def _container(metric: Metric) -> tuple[str | None, ...]:
+    return tuple(map(metric.label, ("namespace", "pod", "container")))

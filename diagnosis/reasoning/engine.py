@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from diagnosis.analyses.comparison import differences
+from diagnosis.analyses.instruments import markers, name_of, panels
 from diagnosis.analyses.inventory import inventory
 from diagnosis.analyses.notes import remarks
 from diagnosis.analyses.telemetry import interpretations
 from diagnosis.facts.base import Event, Fact
 from diagnosis.facts.catalogue import Facts
-from diagnosis.facts.subject import Subject
+from diagnosis.facts.gpu import Xid
+from diagnosis.facts.series import UNTIMED
+from diagnosis.facts.subject import Subject, common
 from diagnosis.readers.reading import known_signals
 from diagnosis.reasoning.assessment import assess
 from diagnosis.reasoning.candidates import Candidate
@@ -21,10 +24,12 @@ from diagnosis.reasoning.next_check import best_next_check, check_for, shown
 from diagnosis.reasoning.sources import Source, in_order
 from diagnosis.reasoning.timing import Window
 from diagnosis.table import (
+    Chart,
     Citation,
     Diagnosis,
     Difference,
     EvidenceSummary,
+    Instruments,
     Note,
     Reading,
     Row,
@@ -83,6 +88,35 @@ def reason(
             )
             for each in differences(facts)
         ),
+        instruments=_instruments(facts),
+    )
+
+
+def _instruments(facts: Facts) -> Instruments:
+    charts = []
+    for each in panels(facts):
+        gauge, about = each.gauge, common(line.subject for line in each.series)
+        cited = _citations(facts.file_names, each.series)
+        check = shown(gauge.check, about)
+        charts.append(
+            Chart(
+                each.quantity,
+                gauge.title,
+                gauge.unit,
+                each.window,
+                is_timed=each.series[0].clock != UNTIMED,
+                is_mig=any(line.is_mig for line in each.series),
+                about=about,
+                reading=Reading(
+                    each.device, each.observation, each.conclusion, gauge.missing, check, cited
+                ),
+                lines=tuple((name_of(line), line.points) for line in each.series),
+            )
+        )
+    logged = (xid for xid in facts.all(Xid) if not xid.is_switch)
+    xids = {(xid.subject.only_gpu(), xid.code): str(xid.when or "") for xid in logged}
+    return Instruments(
+        tuple(charts), tuple(markers(facts)), tuple((*key, when) for key, when in xids.items())
     )
 
 

@@ -20,7 +20,13 @@ LONGEST_TERM = timedelta(days=366)
 
 
 def agree(
-    target: Target, *, actor: User, scope: Scope, authorised_by: str, expires_at: datetime
+    target: Target,
+    *,
+    actor: User,
+    scope: Scope,
+    authorised_by: str,
+    expires_at: datetime,
+    automatic_per_hour: int = 0,
 ) -> Agreement:
     if not timezone.now() < expires_at <= timezone.now() + LONGEST_TERM:
         raise Refused("An agreement must end in the future, and within a year.")
@@ -37,6 +43,7 @@ def agree(
             **asdict(scope),
             authorised_by=target.team.redact(authorised_by),
             expires_at=expires_at,
+            automatic_per_hour=automatic_per_hour,
             added_by=actor,
         )
     check_rights(agreement, actor=actor)

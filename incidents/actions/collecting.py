@@ -8,10 +8,11 @@ from django.db import transaction
 from diagnosis.intake import SYNTHETIC_MARKER
 from incidents.actions import connecting
 from incidents.actions.admitting import admit
+from incidents.actions.automatic import is_within_limit
 from incidents.actions.collections import enqueue, focus_of, note_stop
 from incidents.actions.history import lock
 from incidents.actions.leases import Lease
-from incidents.actions.ledger import Recorder, check_identity
+from incidents.actions.ledger import Recorder, check_identity, doubt
 from incidents.actions.planning import MAX_HOSTS, Step
 from incidents.actions.staging import Batch, drop_staged
 from incidents.collectors import prometheus
@@ -20,7 +21,7 @@ from incidents.collectors.kubernetes.credentials import Cluster
 from incidents.collectors.reading import Harvest, IdentityChanged, Stopped
 from incidents.collectors.scope import Invalid
 from incidents.collectors.ssh import collection as ssh
-from incidents.collectors.ssh.credentials import NODE, Login
+from incidents.collectors.ssh.credentials import Login
 from incidents.models import Collection, Job, Origin, Target
 
 
@@ -35,7 +36,7 @@ def collect(lease: Lease) -> list[Job]:
         harvest = _read(collection, Recorder(collection.agreement, job.requested_by, lease))
     except (Invalid, Stopped) as error:
         if isinstance(error, IdentityChanged):
-            _doubt(collection.agreement.target, str(error))
+            doubt(collection.agreement.target, str(error))
         give_up(lease, str(error))
         return []
     follow_ups = _follow_ups(collection, harvest)
@@ -49,7 +50,11 @@ def collect(lease: Lease) -> list[Job]:
         collection.save(update_fields=["missing"])
         diagnosis = job.incident.jobs.create(kind=Job.Kind.DIAGNOSE, requested_by=job.requested_by)
         wanted = () if job.incident.is_finished else follow_ups
-        queued = (enqueue(job.incident, job.requested_by, *each) for each in wanted)
+        queued = (
+            enqueue(job.incident, job.requested_by, *each)
+            for each in wanted
+            if job.requested_by or is_within_limit(each[0].agreement)
+        )
         return [*(each.job for each in queued if each), diagnosis]
 
 
@@ -71,12 +76,6 @@ def _read(collection: Collection, recorder: Recorder) -> Harvest:
     if isinstance(access, Login):
         return ssh.collect(access, connecting.PLACES[target.kind], scope, focus, recorder)
     return prometheus.collect(access, scope, focus, recorder, tuple(collection.found_nodes))
-
-
-def _doubt(target: Target, why: str) -> None:
-    """One odd node of a fleet is refused by itself, and does not stop the others."""
-    if NODE not in target.settings.get("address", ""):
-        Target.objects.filter(pk=target.pk, confirmed_at=target.confirmed_at).update(doubt=why)
 
 
 def _staged(harvest: Harvest, collection: Collection, lease: Lease) -> Batch:

@@ -1,5 +1,6 @@
 """The job that runs the engine over an incident and stores the result."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
@@ -14,7 +15,7 @@ from incidents.actions.merging import as_json, merge_rows
 from incidents.actions.owners import assign_defaults
 from incidents.actions.sources import load_sources
 from incidents.actions.summary import summarise
-from incidents.models import Assessment, Event, Incident
+from incidents.models import Assessment, ChartData, Event, Incident
 
 QUICK_FILES = 300
 QUICK_UNCACHED_BYTES = 2**20
@@ -52,6 +53,11 @@ def _store(incident: Incident, diagnosis: Diagnosis) -> None:
     _, is_first = Assessment.objects.update_or_create(
         incident=incident, defaults=_assessment_fields(diagnosis)
     )
+    instruments = diagnosis.instruments
+    ChartData.objects.filter(incident=incident).delete()
+    if instruments.charts:
+        lines = [chart.lines for chart in instruments.charts]
+        ChartData.objects.create(incident=incident, lines=lines, markers=instruments.markers)
     changes = merge_rows(incident, diagnosis.rows)
     assign_defaults(incident)
     summarise(incident)
@@ -68,4 +74,15 @@ def _store(incident: Incident, diagnosis: Diagnosis) -> None:
 def _assessment_fields(diagnosis: Diagnosis) -> dict[str, Any]:
     names = ("next_check", "cleared_by", "gpus", "readings", "notes", "differences")
     found = {name: as_json(getattr(diagnosis, name)) for name in names}
+    found["xids"] = as_json(diagnosis.instruments.xids)
+    found["charts"] = [
+        as_json(replace(chart, lines=()))
+        | {
+            "span": [
+                pick(points[at][0] for _, points in chart.lines)
+                for pick, at in ((min, 0), (max, -1))
+            ]
+        }
+        for chart in diagnosis.instruments.charts
+    ]
     return found | {"engine_version": engine_version()}

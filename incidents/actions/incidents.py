@@ -24,6 +24,13 @@ class Details:
     severity: str = ""
 
 
+def create_incident(team: Team, actor: User | None, details: Details) -> Incident:
+    """The caller holds a transaction, and sees to a diagnosis."""
+    incident = Incident.objects.create(team=team, opened_by=actor)
+    _set_details(incident, details, Event.Kind.OPENED, actor)
+    return incident
+
+
 def open_incident(
     team: Team, *, actor: User | None, details: Details, submission: Submission
 ) -> Incident:
@@ -33,8 +40,7 @@ def open_incident(
             "or describe the symptom."
         )
     with transaction.atomic():
-        incident = Incident.objects.create(team=team, opened_by=actor)
-        _set_details(incident, details, Event.Kind.OPENED, actor)
+        incident = create_incident(team, actor, details)
         if submission:
             job = receive(incident, actor, submission)
         else:
@@ -45,9 +51,8 @@ def open_incident(
 
 def open_by_collecting(team: Team, *, actor: User, focus: Focus, chosen: list[int]) -> Incident:
     with transaction.atomic():
-        incident = Incident.objects.create(team=team, opened_by=actor)
         details = Details(window_start=focus.window_start, window_end=focus.window_end)
-        _set_details(incident, details, Event.Kind.OPENED, actor)
+        incident = create_incident(team, actor, details)
         jobs = collections.queue(incident, actor=actor, focus=focus, chosen=chosen)
         summarise(incident)
         incident.save()
@@ -83,6 +88,7 @@ def close(
     lock_unfinished(incident)
     if duplicate_of is not None:
         _check_original(incident, duplicate_of)
+        incident.alert_routes.update(incident=duplicate_of)
     incident.state, incident.duplicate_of = Incident.State.CLOSED, duplicate_of
     incident.reviews.filter(outcome="").update(outcome=Review.Outcome.WITHDRAWN)
     reason = incident.team.redact(reason)
@@ -115,6 +121,7 @@ def _set_details(
     incident.given_title = incident.team.redact(details.title)
     incident.symptom = incident.team.redact(details.symptom)
     incident.window_start, incident.window_end = start, end
+    incident.proposed_title = incident.proposed_title or incident.symptom.partition("\n")[0][:120]
     incident.severity = details.severity
     incident.details_revision = incident.revision + 1
     window = [moment.isoformat() if moment else None for moment in (start, end)]

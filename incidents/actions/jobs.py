@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from incidents.actions import notifying
+from incidents.actions import notifying, sweeps
 from incidents.actions.collecting import collect, give_up
 from incidents.actions.crashes import log_crash
 from incidents.actions.diagnosing import diagnose, is_quick_to_diagnose
@@ -60,6 +60,7 @@ def sweep() -> None:
     for job_id in list(claimable_jobs().values_list("pk", flat=True)):
         wake_worker(job_id)
     notifying.sweep()
+    sweeps.keep_going()
     delete_abandoned(wanted=set(Upload.objects.values_list("spool_id", flat=True)))
 
 

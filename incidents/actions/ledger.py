@@ -1,7 +1,11 @@
 """Before each read: is it still allowed? Then the read is written down, and only then made."""
 
-from incidents.actions.leases import Lease
+import time
+from collections.abc import Callable
+
+from incidents.actions.leases import RENEW_EVERY_SECONDS, Lease
 from incidents.collectors.reading import IdentityChanged, Outcome, Stopped
+from incidents.collectors.ssh.credentials import NODE
 from incidents.models import Agreement, Read, Target, User
 
 
@@ -10,10 +14,23 @@ def check_identity(target: Target, identity: dict[str, str]) -> None:
         raise IdentityChanged(f"{target} is not the one that was confirmed.")
 
 
+def doubt(target: Target, why: str) -> None:
+    """One odd node of a fleet is refused by itself, and does not stop the others."""
+    if NODE not in target.settings.get("address", ""):
+        Target.objects.filter(pk=target.pk, confirmed_at=target.confirmed_at).update(doubt=why)
+
+
 class Recorder:
-    def __init__(self, agreement: Agreement, actor: User | None, lease: Lease | None = None):
+    def __init__(
+        self,
+        agreement: Agreement,
+        actor: User | None,
+        lease: Lease | None = None,
+        heartbeat: Callable[[], None] | None = None,
+    ):
         self._agreement, self._actor, self._lease = agreement, actor, lease
         self._redact = agreement.target.team.redact
+        self._heartbeat, self._beaten_at = heartbeat, time.monotonic()
         self._read: int | None = None
 
     def check_terms(self) -> None:
@@ -25,6 +42,7 @@ class Recorder:
 
     def begin(self, request: str) -> None:
         self.check_terms()
+        self.wait()
         read = Read(agreement=self._agreement, actor=self._actor, request=self._redact(request))
         if self._lease:
             self._lease.check()
@@ -40,3 +58,6 @@ class Recorder:
     def wait(self) -> None:
         if self._lease:
             self._lease.renew()
+        if self._heartbeat and time.monotonic() - self._beaten_at > RENEW_EVERY_SECONDS:
+            self._heartbeat()
+            self._beaten_at = time.monotonic()

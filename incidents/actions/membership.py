@@ -43,6 +43,15 @@ def change_role(membership: Membership, role: Role | None) -> None:
         _remove(membership)
 
 
+def configure_fleet(team: Team, *, sweep_every_hours: int, grafana_url: str) -> None:
+    if team.redact(grafana_url) != grafana_url:
+        raise Refused(
+            "The address holds something secret. Every member will see it, so leave that out."
+        )
+    team.sweep_every_hours, team.grafana_url = sweep_every_hours, grafana_url
+    team.save(update_fields=["sweep_every_hours", "grafana_url"])
+
+
 def invite(team: Team, *, actor: User, role: Role) -> str:
     token, end = secrets.token_urlsafe(32), timezone.now() + INVITATION_LIFETIME
     team.invitations.create(

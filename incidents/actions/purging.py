@@ -12,6 +12,7 @@ from incidents.models import (
     Assessment,
     CachedFacts,
     Cell,
+    ChartData,
     Event,
     EventPayload,
     Evidence,
@@ -36,6 +37,7 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
         *Cell.objects.filter(row__incident=incident).values_list("text"),
         *incident.rows.values_list("decision_reason"),
         *incident.comments.values_list("text"),
+        *incident.alerts.values_list("summary").distinct(),
         *incident.reviews.values_list("note", "verdict"),
         (incident.given_title, incident.symptom, incident.recovery),
     ]
@@ -74,8 +76,17 @@ def _empty(evidence: Evidence, actor: User, reason: str, name: str) -> None:
 def _erase_diagnosis(incident: Incident, evidence: Evidence, private: Collection[str]) -> None:
     """The next diagnosis writes again whatever the remaining evidence still shows."""
     Assessment.objects.filter(incident=incident).update(
-        next_check=None, cleared_by={}, gpus=[], readings=[], notes=[], differences=[]
+        next_check=None,
+        cleared_by={},
+        gpus=[],
+        readings=[],
+        notes=[],
+        differences=[],
+        charts=[],
+        xids=[],
     )
+    ChartData.objects.filter(incident=incident).delete()
+    incident.sightings.all().delete()
     incident.proposed_title = ""
     incident.nodes.all().delete()
     for row in incident.rows.exclude(engine_status=""):
@@ -98,6 +109,8 @@ def _blank(row: Row) -> None:
 def _erase_written(incident: Incident, private: Collection[str]) -> None:
     for name in ("given_title", "symptom", "node", "workload", "recovery"):
         setattr(incident, name, erase(getattr(incident, name), private))
+    for name in ("name", "summary", "labels", "node", "subject"):
+        _erase_field(incident.alerts.all(), name, private)
     _erase_field(incident.comments.all(), "text", private)
     _erase_field(incident.reviews.all(), "note", private)
     _erase_field(incident.reviews.all(), "verdict", private)

@@ -1,6 +1,7 @@
 from django.utils.text import Truncator, capfirst
 
-from incidents.models import Assessment, Collection, Incident, IncidentNode
+from diagnosis.facts.subject import Subject
+from incidents.models import Assessment, Collection, Incident, IncidentNode, Origin, Sighting
 from incidents.ranking import ESTABLISHED, Ranking
 
 
@@ -15,11 +16,42 @@ def summarise(incident: Incident) -> None:
     title = _propose_title(incident, ranking, assessment).partition("\n")[0]
     incident.proposed_title = Truncator(title.replace("`", "")).chars(120)
     _list_nodes(incident, ranking, assessment)
+    _list_sightings(incident, ranking, assessment)
+
+
+def add_nodes(incident: Incident, names: set[str]) -> None:
+    if names := names - {""}:
+        new = names - set(incident.nodes.values_list("name", flat=True))
+        IncidentNode.objects.bulk_create(IncidentNode(incident=incident, name=name) for name in new)
+
+
+def _list_sightings(incident: Incident, ranking: Ranking, assessment: Assessment | None) -> None:
+    """Synthetic evidence leaves nothing in the memory of the fleet."""
+
+    def seen(subject: Subject, **what: object) -> Sighting:
+        names = (subject.host or "")[:253], (subject.uuid or "")[:100], (subject.bus_id or "")[:20]
+        return Sighting(
+            incident=incident, **dict(zip(("node", "uuid", "bus_id"), names, strict=True)), **what
+        )
+
+    incident.sightings.all().delete()
+    rows = [row for row in ranking.live if row.status in ESTABLISHED and row.cause]
+    found = [seen(row.subject, cause=row.cause) for row in rows]
+    found += [
+        seen(Subject(**gpu), xid=code, when=when)
+        for gpu, code, when in (assessment.xids if assessment else ())
+    ]
+    if found and not incident.evidence.filter(origin=Origin.SYNTHETIC).exists():
+        Sighting.objects.bulk_create(
+            (each for each in found if each.node or each.uuid), batch_size=500
+        )
 
 
 def _list_nodes(incident: Incident, ranking: Ranking, assessment: Assessment | None) -> None:
     hosts = [row.subject.host for row in ranking.rows if row.counts]
     hosts += [gpu["host"] for gpu in assessment.gpus] if assessment else []
+    hosts += [gpu["host"] for gpu, _, _ in assessment.xids] if assessment else []
+    hosts += incident.alerts.values_list("node", flat=True).distinct()
     names = {host[:253] for host in hosts if host}
     if names != set(incident.nodes.values_list("name", flat=True)):
         incident.nodes.all().delete()

@@ -10,7 +10,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from incidents.actions.refusals import Conflict, Refused, Stale
-from incidents.api import incidents
+from incidents.api import alerts, incidents
 
 api = NinjaAPI(
     title="Sixlayer",
@@ -22,6 +22,7 @@ api = NinjaAPI(
     docs_decorator=csp_update({"style-src": [SELF, UNSAFE_INLINE], "img-src": ["data:"]}),
 )
 api.add_router("/incidents", incidents.router)
+api.add_router("/alerts", alerts.router)
 
 
 def _problem(request: HttpRequest, error: Exception) -> HttpResponse:
@@ -42,7 +43,10 @@ def _explained(error: Exception) -> tuple[int, list[str]]:
     if isinstance(error, Refused):
         return 409 if isinstance(error, (Stale, Conflict)) else 422, list(error.reasons)
     if isinstance(error, ValidationError):
-        return 422, [f"{each['loc'][-1]}: {each['msg']}." for each in error.errors]
+        return 422, [
+            f"{'.'.join(map(str, each['loc'][2:] or each['loc']))[:100]}: {each['msg']}."
+            for each in error.errors[:20]
+        ]
     if isinstance(error, AuthenticationError):
         return 401, ["Send a valid token as `Authorization: Bearer TOKEN`."]
     if isinstance(error, PermissionDenied):

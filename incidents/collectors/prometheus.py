@@ -32,18 +32,43 @@ _RESTARTS = "kube_pod_container_status_(restarts_total|last_terminated_reason)"
 _SERVING = (
     "(vllm:)?(num_requests_(waiting|running)|(kv|gpu)_cache_usage_perc|num_preemptions_total"
     "|request_(success|failure)_total|e2e_request_latency_seconds_(bucket|count|sum))"
-    "|nv_inference_(pending_request_count|request_(success|failure)|(queue|request)_duration_us)"
+    "|nv_inference_(pending_request_count|request_(success|failure)|(queue|request)_duration_us"
+    "|request_summary_us)"
 )
-_TITLES = {"gpus": "GPUs", "restarts": "Restarts", "serving": "Serving"}
+_HOSTS = (
+    "node_(memory_MemAvailable_bytes|network_(receive|transmit)_bytes_total"
+    "|disk_io_time_seconds_total)|kube_node_status_condition"
+)
+# Not each pod's own interface, and of a node's conditions only whether each pressure holds.
+_HOST_FILTER = (
+    'device!~"lo|(veth|cali|cni|lxc|flannel|docker|br-|tunl|vxlan|loop).*",'
+    'condition=~"|.*Pressure",status=~"|true"'
+)
+_TITLES = {
+    "gpus": "GPUs",
+    "hosts": "Hosts",
+    "cpus": "CPUs",
+    "restarts": "Restarts",
+    "serving": "Serving",
+}
 _NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
 # Labels can hold anything, so only those that name a device or an agreed workload are kept.
 _DEVICE_LABELS = {
     *("__name__", "gpu", "UUID", "pci_bus_id", "modelName", "DCGM_FI_DRIVER_VERSION", "instance"),
-    *("GPU_I_ID", "GPU_I_PROFILE", "err_code", *_NODE_LABELS),
+    *(
+        "GPU_I_ID",
+        "GPU_I_PROFILE",
+        "err_code",
+        "device",
+        "mode",
+        "condition",
+        "status",
+        *_NODE_LABELS,
+    ),
 }
 _WORKLOAD_LABELS = {
     *("namespace", "pod", "container", "exported_namespace", "exported_pod", "exported_container"),
-    *("reason", "model_name", "model", "engine", "finished_reason", "le"),
+    *("reason", "model_name", "model", "engine", "finished_reason", "le", "quantile"),
 }
 
 
@@ -85,7 +110,14 @@ def queries(scope: Scope, focus: Focus, hosts: tuple[str, ...] = ()) -> dict[str
     found = {}
     if nodes:
         matchers = [f'{label}=~"{nodes}"' for label in _NODE_LABELS]
-        found["gpus"] = _select(_GPU, *matchers, f'instance=~"({nodes})(:[0-9]+)?"')
+        matchers.append(f'instance=~"({nodes})(:[0-9]+)?"')
+        found["gpus"] = _select(_GPU, *matchers)
+        found["hosts"] = _select(_HOSTS, *(f"{each},{_HOST_FILTER}" for each in matchers[2:]))
+        idle = _select("node_cpu_seconds_total", *(f'{each},mode="idle"' for each in matchers[2:]))
+        found["cpus"] = (
+            f"label_replace(avg without (cpu) ({idle}), "
+            '"__name__", "node_cpu_seconds_total", "", "")'
+        )
     if namespaces:
         own = f'namespace=~"{namespaces}",pod=~"{pods}",exported_namespace=""'
         exported = f'exported_namespace=~"{namespaces}",exported_pod=~"{pods}"'

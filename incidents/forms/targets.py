@@ -141,6 +141,14 @@ class AgreementForm(Form):
         "Lists every tenant's pods on the agreed nodes, and keeps only GPU totals.",
     )
     allows_sudo = _tick("sudo may be used", "For dmesg, journalctl, lspci and crictl.")
+    automatic_per_hour = forms.IntegerField(
+        label="Automatic collections an hour",
+        required=False,
+        min_value=0,
+        max_value=1000,
+        help_text="The most that alerts may start on this target. Any number also allows scheduled "
+        "sweeps. Leave it empty, and only a person starts a read.",
+    )
     authorised_by = text_field("Authorised by", required=True, hint="Name, role and ticket")
     expires_at = moment_field("Expires (UTC)", required=True)
 
@@ -150,7 +158,10 @@ class AgreementForm(Form):
         if target.kind != Target.Kind.KUBERNETES:
             terms = {Target.Kind.HOST: ["nodes", "allows_sudo"], Target.Kind.SLURM: []}
             kept = terms.get(Target.Kind(target.kind), ["namespaces", "nodes"])
-            self.fields = {n: self.fields[n] for n in (*kept, "authorised_by", "expires_at")}
+            self.fields = {
+                n: self.fields[n]
+                for n in (*kept, "automatic_per_hour", "authorised_by", "expires_at")
+            }
         else:
             del self.fields["allows_sudo"]
         if target.kind == Target.Kind.HOST and NODE not in target.settings["address"]:

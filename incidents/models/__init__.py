@@ -1,9 +1,12 @@
+from incidents.models.alert import Alert, AlertRoute
 from incidents.models.collection import CheckRequest, Collection, Read
 from incidents.models.conversation import Comment, Notification
 from incidents.models.event import Event, EventPayload
 from incidents.models.evidence import CachedFacts, Chunk, Evidence, Origin, SkippedFile
+from incidents.models.fleet import Mute, Sighting, Sweep, Visit
 from incidents.models.incident import (
     Assessment,
+    ChartData,
     Incident,
     IncidentNode,
     Mark,
@@ -19,10 +22,13 @@ from incidents.models.tokens import ApiToken, Invitation, SignInLink
 
 __all__ = [
     "Agreement",
+    "Alert",
+    "AlertRoute",
     "ApiToken",
     "Assessment",
     "CachedFacts",
     "Cell",
+    "ChartData",
     "CheckRequest",
     "Chunk",
     "Collection",
@@ -38,6 +44,7 @@ __all__ = [
     "Job",
     "Mark",
     "Membership",
+    "Mute",
     "Notification",
     "Origin",
     "Read",
@@ -48,11 +55,14 @@ __all__ = [
     "Row",
     "RowStatus",
     "Severity",
+    "Sighting",
     "SignInLink",
     "SignOff",
     "SkippedFile",
+    "Sweep",
     "Target",
     "Team",
     "Upload",
     "User",
+    "Visit",
 ]

@@ -47,6 +47,9 @@ class Event(models.Model):
         REVIEW_REQUESTED = "review-requested", "asked for a review"
         CHANGES_REQUESTED = "changes-requested", "asked for changes"
         SIGNED_OFF = "signed-off", "signed it off"
+        ALERTED = "alerted", "received alerts"
+        ALERTS_RESOLVED = "alerts-resolved", "noted that alerts are resolved"
+        MERGED = "merged", "merged another incident into this one"
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="events", db_index=False)
     sequence = models.PositiveIntegerField()

@@ -120,6 +120,19 @@ class Assessment(models.Model):
     readings = models.JSONField(default=list)
     notes = models.JSONField(default=list)
     differences = models.JSONField(default=list)
+    charts = models.JSONField(default=list)
+    xids = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return f"Assessment of incident {self.pk}"
+
+
+class ChartData(models.Model):
+    """The points of an assessment's charts, which only the drawing needs."""
+
+    incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True)
+    lines = models.JSONField()
+    markers = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Chart data of incident {self.pk}"

@@ -28,6 +28,8 @@ class Team(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     # A webhook's address is its password.
     sealed_webhook = models.BinaryField(default=b"")
+    grafana_url = models.TextField(blank=True)
+    sweep_every_hours = models.PositiveSmallIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.name

@@ -73,6 +73,8 @@ class Agreement(models.Model):
     allows_logs = models.BooleanField(default=False)
     allows_occupancy = models.BooleanField(default=False)
     allows_sudo = models.BooleanField(default=False)
+    # How many collections an hour alerts may start. With 0, only a person starts any.
+    automatic_per_hour = models.PositiveSmallIntegerField(default=0)
     authorised_by = models.TextField()
     expires_at = models.DateTimeField()
     added_by = models.ForeignKey(User, models.PROTECT, related_name="+")

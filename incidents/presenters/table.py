@@ -7,7 +7,7 @@ from typing import Any
 
 from diagnosis.facts.layer import Layer
 from diagnosis.table import LayerState
-from incidents.models import Cell, Column, Row, RowStatus
+from incidents.models import Cell, Column, Mute, Row, RowStatus
 from incidents.ranking import ESTABLISHED, Ranking
 
 
@@ -27,6 +27,7 @@ class ShownRow:
     change: Mapping[str, Any] | None
     # The row that carries a withdrawn row's cause on, for a subject that is less well known.
     successor: Row | None
+    mute: Mute | None
 
     @cached_property
     def cells(self) -> dict[str, ShownCell]:
@@ -74,19 +75,28 @@ class ShownLayer:
 
 
 class Table:
-    def __init__(self, ranking: Ranking, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    def __init__(
+        self, ranking: Ranking, changes: Mapping[int, Mapping[str, Any]], mutes: list[Mute]
+    ) -> None:
         self.ranking = ranking
         self.by_id = {
             row.pk: ShownRow(
-                row, ranking.explanation_of(row), changes.get(row.pk), ranking.successor_of(row)
+                row,
+                ranking.explanation_of(row),
+                changes.get(row.pk),
+                ranking.successor_of(row),
+                next((each for each in mutes if each.covers(row.cause, row.subject)), None),
             )
             for row in ranking.rows
         }
 
     @property
     def leading(self) -> ShownRow | None:
-        row = self.ranking.leading
-        return self.by_id[row.pk] if row else None
+        """A muted finding leads only if nothing else can, or a person has confirmed it."""
+        roots = [each for row in self.ranking.live if not (each := self.by_id[row.pk]).explanation]
+        return next(
+            (each for each in roots if not each.mute or each.row.decision), next(iter(roots), None)
+        )
 
     def layer(self, layer: Layer, state: LayerState, cleared_by: list[Any]) -> ShownLayer:
         rows = [each for each in self.by_id.values() if each.row.layer == layer]

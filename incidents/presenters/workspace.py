@@ -8,6 +8,7 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from diagnosis.version import engine_version
 from incidents.models import (
+    Alert,
     Assessment,
     Collection,
     Comment,
@@ -17,17 +18,21 @@ from incidents.models import (
     Origin,
     Read,
     Review,
+    Row,
     SignOff,
     SkippedFile,
 )
+from incidents.presenters import memory
+from incidents.presenters.instruments import shown_charts
 from incidents.presenters.offers import Offers
 from incidents.presenters.table import ShownLayer, Table
 from incidents.presenters.timeline import timeline
 from incidents.presenters.update import latest_update
-from incidents.ranking import Ranking
+from incidents.ranking import ESTABLISHED, Ranking
 
 LIST_LIMIT = 20
 MAX_STOPS_SHOWN = 4
+MAX_ALERTS_SHOWN = 8
 
 
 def unfinished_jobs(incident: Incident) -> list[Job]:
@@ -49,7 +54,9 @@ class Workspace:
         self.assessment = Assessment.objects.filter(incident=incident).first()
         self.update = latest_update(incident)
         changes = {change["row"]: change for change in self.update.rows} if self.update else {}
-        self.table = Table(Ranking(incident.rows.for_table()), changes)
+        self.table = Table(
+            Ranking(incident.rows.for_table()), changes, list(incident.team.mutes.current())
+        )
         self.timeline = timeline(incident, self.limit)
 
     @cached_property
@@ -88,6 +95,35 @@ class Workspace:
         for comment in self.incident.comments.exclude(row=None).select_related("author"):
             by_row.setdefault(comment.row_id or 0, []).append(comment)
         return by_row
+
+    @cached_property
+    def charts(self) -> list[dict[str, Any]]:
+        return shown_charts(self.incident, self.assessment.charts if self.assessment else [])
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        return list(
+            self.incident.alerts.order_by("-pk")[: 200 if self.limit is None else MAX_ALERTS_SHOWN]
+        )
+
+    @cached_property
+    def alert_counts(self) -> dict[str, int]:
+        return self.incident.alerts.aggregate(
+            total=Count("pk"), firing=Count("pk", filter=Q(resolved_at=None))
+        )
+
+    @cached_property
+    def repeat_offenders(self) -> list[memory.Offender]:
+        return [] if self.evidence_counts["synthetic"] else memory.repeat_offenders(self.incident)
+
+    @cached_property
+    def precedents(self) -> list[Row]:
+        leading = self.table.leading
+        established = (row for row in self.table.ranking.live if row.status in ESTABLISHED)
+        causes = [
+            row.cause for row in (*established, *([leading.row] if leading else ())) if row.cause
+        ]
+        return memory.precedents(self.incident, causes)
 
     @cached_property
     def offers(self) -> Offers:
@@ -154,7 +190,12 @@ class Workspace:
             yield from row.citations
         if found := self.assessment:
             variants = [variant for each in found.differences for variant in each["variants"]]
-            for each in (*found.readings, *found.notes, *variants):
+            for each in (
+                *found.readings,
+                *found.notes,
+                *variants,
+                *(c["reading"] for c in found.charts),
+            ):
                 yield from each["citations"]
             for citations in found.cleared_by.values():
                 yield from citations

@@ -1,9 +1,10 @@
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -109,3 +110,22 @@ def unquoted(citation: dict[str, Any]) -> int:
     """How many of the cited lines a report leaves out."""
     first, last = citation["lines"]
     return int(last - first + 1 - len(citation["quoted"]))
+
+
+@register.filter
+def is_addressable(name: str) -> bool:
+    """A name from evidence may hold anything."""
+    return bool(re.fullmatch(r"\w[\w.:-]*", name))
+
+
+@register.filter
+def node_url(team_id: int, name: str) -> str:
+    return reverse("node", args=[team_id, name]) if is_addressable(name) else ""
+
+
+@register.filter
+def duration(taken: timedelta) -> str:
+    minutes = taken.total_seconds() / 60
+    if minutes < 120:
+        return f"{minutes:.0f} min"
+    return f"{minutes / 60:.0f} h" if minutes < 48 * 60 else f"{minutes / 1440:.1f} days"

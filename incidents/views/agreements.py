@@ -20,6 +20,7 @@ def add(request: Request, target_id: int) -> HttpResponse:
 
     def save() -> str:
         given = {name: form.cleaned_data[name] for name in ("authorised_by", "expires_at")}
+        given["automatic_per_hour"] = form.cleaned_data["automatic_per_hour"] or 0
         return actions.agree(
             target, actor=request.user, scope=form.scope, **given
         ).get_absolute_url()

@@ -1,6 +1,6 @@
 from contextlib import suppress
 
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
@@ -8,10 +8,13 @@ from django_htmx.http import reswap, retarget
 
 from incidents.access import access_incident, has_role
 from incidents.actions import incidents as actions
+from incidents.actions import uniting
 from incidents.actions.jobs import diagnose_again
 from incidents.actions.refusals import Refused
+from incidents.forms.fleet import MergeForm
 from incidents.forms.incidents import CloseForm, DetailsForm, EvidenceForm
 from incidents.models import Role
+from incidents.presenters.instruments import chart_data
 from incidents.presenters.workspace import Workspace, unfinished_jobs
 from incidents.views.editing import Request, edit, posted, render_page
 
@@ -71,6 +74,34 @@ def details(request: Request, incident_id: int) -> HttpResponse:
 
     then = incident.get_absolute_url()
     return edit(request, form, save, then=then, heading="Edit details", layout="details")
+
+
+@never_cache
+@require_safe
+def charts(request: Request, incident_id: int) -> JsonResponse:
+    return JsonResponse(chart_data(access_incident(request.user, incident_id)))
+
+
+def merge(request: Request, incident_id: int) -> HttpResponse:
+    incident = access_incident(request.user, incident_id, Role.RESPONDER)
+    form = MergeForm(posted(request), incidents=incident.team.incidents.all())
+
+    def save() -> str:
+        uniting.merge(incident, actor=request.user, **form.cleaned_data)
+        return str(form.cleaned_data["into"].get_absolute_url())
+
+    intro = "Its evidence and alerts go there, and it is closed. Its rows and comments stay here."
+    then = incident.get_absolute_url()
+    return edit(
+        request,
+        form,
+        save,
+        then=then,
+        heading="Merge into another incident",
+        intro=intro,
+        submit="Merge",
+        incident=incident,
+    )
 
 
 def close(request: Request, incident_id: int) -> HttpResponse:

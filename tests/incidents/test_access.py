@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
+from django.utils import timezone
 
 from incidents.actions import membership
 from incidents.actions.incidents import collect_into
@@ -18,18 +19,18 @@ from tests.incidents.support import HTMX, NODE_ONLY, agreed, everything_stored
 # `any-` that role in whichever team.
 PAGES = {
     "public": "healthz sign-in send-link invitation signing-key openid_connect_login openid_connect_callback api:openapi-json api:openapi-view api:api-root",
-    "user": "home causes teams targets sign-out account password email add-token my-checks",
+    "user": "home causes teams targets sign-out account password email add-token my-checks first-fleet",
     "self": "revoke-token",
     "any-responder": "collect",
     "any-admin": "found-team",
-    "viewer": "incident progress pulse evidence download review export sign-off export-sign-off target ledger agreement collection request-text",
-    "responder": "edit-details close reopen diagnose add-evidence add-row assign decide edit-cell comment comment-on-row attest edit-record request-review collect-more mark-check cancel-collection retry-collection",
+    "viewer": "incident progress pulse evidence download review export sign-off export-sign-off target ledger agreement collection request-text chart-data fleet overview node gpu",
+    "responder": "edit-details close reopen diagnose add-evidence add-row assign decide edit-cell comment comment-on-row attest edit-record request-review collect-more mark-check cancel-collection retry-collection merge mute-row mute-finding unmute sweep cancel-sweep investigate",
     "reviewer": "answer-review",
-    "admin": "add-pattern remove-pattern purge invite withdraw change-member default-owners webhook add-target edit-target confirm-target retire-target add-agreement revoke check-rights",
+    "admin": "add-pattern remove-pattern purge invite withdraw change-member default-owners webhook add-target edit-target confirm-target retire-target add-agreement revoke check-rights fleet-settings",
 }
 OPERATIONS = {
     "viewer": "list_incidents get_incident get_report",
-    "responder": "create_incident upload_evidence attest_evidence change_row change_record add_comment request_review",
+    "responder": "create_incident upload_evidence attest_evidence change_row change_record add_comment request_review receive_alerts",
     "reviewer": "request_changes sign_off",
 }
 RULES = {name: rule for rule, names in PAGES.items() for name in names.split()}
@@ -84,6 +85,12 @@ def values(signed, incident, team, alice, ada):
         "agreement_id": agreement.pk,
         "collection_id": agreement.collections.get().pk,
         "name": "observation",
+        "node": "n1",
+        "gpu": "n1/0000:3b:00.0",
+        "cause": "device.fallen-off-bus",
+        "mute_id": team.mutes.create(
+            cause="c", subject_names={}, expires_at=timezone.now(), added_by=ada
+        ).pk,
         "kind": "host",
         "provider_id": "sso",
     }

@@ -3,6 +3,7 @@
 DCGM_FI_DEV_GPU_UTIL{gpu="0",UUID="GPU-...",modelName="Tesla T4",Hostname="n1"} 0
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,11 +11,14 @@ from typing import NamedTuple
 
 from diagnosis.facts.base import Fact
 from diagnosis.facts.gpu import GpuState
-from diagnosis.facts.subject import host_name
-from diagnosis.intake.lines import CONTAINER_ID, Line
+from diagnosis.facts.moment import Clock
+from diagnosis.facts.series import UNTIMED
+from diagnosis.intake.lines import Line
 from diagnosis.intake.sections import Section
+from diagnosis.readers.metrics import Metric, series_of
 from diagnosis.readers.nvidia_smi.fields import Fields, gpu_state
 from diagnosis.readers.registry import reader
+from diagnosis.readers.values import HOST_LABELS, exporter_host
 
 _FIELDS = {
     "GPU_UTIL": "utilization.gpu",
@@ -50,7 +54,6 @@ _LABELS = {
 }
 # DCGM's "blank" values start here; of these series, only a time can pass the first.
 _BLANK, _BLANK_TIME = 2147483632, 9e18
-_HOST_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
 
 
 class Sample(NamedTuple):
@@ -58,11 +61,21 @@ class Sample(NamedTuple):
     labels: dict[str, str]
     value: float
     line: Line
+    at: float | None = None
 
 
 @reader("dcgm-exporter", anchor=r"DCGM_FI_DEV_\w+\{")
 def read(section: Section) -> Iterator[Fact]:
-    return gpu_states(section, _samples(section))
+    samples = list(_samples(section))
+    yield from gpu_states(section, samples)
+    # Several scrapes in one file are a series, by their timestamps or else their order.
+    is_dated = all(0 < (sample.at or 0) < 4e9 for sample in samples)
+    metrics: dict[object, Metric] = {}
+    for name, labels, value, line, at in samples:
+        metric = metrics.setdefault((name, *labels.items()), Metric(name, labels, [], line))
+        position = at if is_dated and at else len(metric.points) + 1
+        metric.points.append((position, value if math.isfinite(value) else None))
+    yield from series_of(section, metrics.values(), Clock.ZONED if is_dated else UNTIMED)
 
 
 def _samples(section: Section) -> Iterator[Sample]:
@@ -70,22 +83,16 @@ def _samples(section: Section) -> Iterator[Sample]:
 
     for line in section.filled:
         text = line.text.strip()
-        if (name := text.partition("{")[0]).removeprefix("DCGM_FI_DEV_") in _FIELDS:
+        if (name := text.partition("{")[0]).startswith("DCGM_FI_DEV_"):
             try:
                 sample = next(iter(text_string_to_metric_families(text))).samples[0]
             except (ValueError, IndexError, StopIteration):
                 continue
-            yield Sample(name, sample.labels, sample.value, line)
-
-
-def host_of(labels: dict[str, str]) -> str | None:
-    """In a container, the exporter may take the container's id for the host's name."""
-    names = (labels.get(label) for label in _HOST_LABELS)
-    return next((host_name(n) for n in names if n and not CONTAINER_ID.fullmatch(n)), None)
+            yield Sample(name, sample.labels, sample.value, line, float(sample.timestamp or 0))
 
 
 def gpu_key(labels: dict[str, str]) -> tuple[str, str]:
-    host = next(filter(None, map(labels.get, (*_HOST_LABELS, "instance"))), "")
+    host = next(filter(None, map(labels.get, (*HOST_LABELS, "instance"))), "")
     return host, labels.get("UUID") or labels.get("gpu", "")
 
 
@@ -93,12 +100,12 @@ def gpu_states(section: Section, samples: Iterable[Sample]) -> Iterator[GpuState
     """Of two samples of one field, the later stands."""
     gpus: dict[tuple[str, str], Fields] = defaultdict(dict)
     hosts: dict[tuple[str, str], str | None] = {}
-    for metric, labels, value, line in samples:
+    for metric, labels, value, line, _ in samples:
         name = _FIELDS.get(metric.removeprefix("DCGM_FI_DEV_"))
         if not name or not 0 <= value < (_BLANK_TIME if "_VIOLATION" in metric else _BLANK):
             continue
         fields = gpus[key := gpu_key(labels)]
-        hosts[key] = host_of(labels)
+        hosts[key] = exporter_host(labels)
         fields |= {
             field: (labels[label], line) for label, field in _LABELS.items() if label in labels
         }

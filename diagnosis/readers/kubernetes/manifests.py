@@ -10,8 +10,10 @@ from diagnosis.facts.kubernetes import (
     OperatorPolicy,
     Quota,
 )
+from diagnosis.facts.series import ClusterWarning
 from diagnosis.facts.subject import host_name
 from diagnosis.intake.sections import Section
+from diagnosis.intake.timestamps import find_moment
 from diagnosis.readers.kubernetes.manifest_nodes import node_facts
 from diagnosis.readers.kubernetes.manifest_pods import pod_facts
 from diagnosis.readers.kubernetes.objects import Manifest, gpu_amounts
@@ -51,7 +53,7 @@ def read(section: Section) -> Iterator[Fact]:
             if each.kind:
                 yield Extent(**each.at(each.tree))
             yield from node_facts(each) if each.is_node else pod_facts(each)
-            for part in (_daemon_set, _claim, _quotas, _policy):
+            for part in (_daemon_set, _claim, _quotas, _policy, _warning):
                 yield from part(each)
         yield from _listings(section, root, objects)
 
@@ -110,3 +112,12 @@ def _policy(each: Manifest) -> Iterator[Fact]:
         if enabled or strategy:
             runs_plugin = enabled == "true" if enabled else None
             yield OperatorPolicy(runs_plugin=runs_plugin, mig_strategy=strategy, **each.at(spec))
+
+
+def _warning(each: Manifest) -> Iterator[Fact]:
+    tree = each.tree
+    stamps = (tree.text(key) or "" for key in ("lastTimestamp", "eventTime"))
+    if tree.text("type") == "Warning" and (
+        at := next(filter(None, map(find_moment, stamps)), None)
+    ):
+        yield ClusterWarning(reason=tree.text("reason") or "Warning", at=at, **each.at(tree))

@@ -13,8 +13,10 @@ from diagnosis.facts.kubernetes import (
     NodeState,
     PodState,
 )
+from diagnosis.facts.series import ClusterWarning
 from diagnosis.facts.subject import host_name
 from diagnosis.intake.sections import Section
+from diagnosis.intake.timestamps import find_moment
 from diagnosis.readers.columns import tables
 from diagnosis.readers.kubernetes.syntax import label_pairs
 from diagnosis.readers.registry import reader
@@ -143,6 +145,9 @@ def read_events(section: Section) -> Iterator[Fact]:
         ):
             names = {"pod": found[2]} if found[1] == "pod" else {"host": host_name(found[2])}
             yield Extent(**section.at(line, **names))
+            dated = re.search(r"\s(\d{4}-\S+Z) +Warning +(\w+)", line.text[:400])
+            if dated and (at := find_moment(dated[1])):
+                yield ClusterWarning(reason=dated[2], at=at, **section.at(line, **names))
 
 
 @reader("kubernetes-claims", anchor=r"\s(?:pending|allocated(?:,reserved)?)\s+\d+[smhdy]")

@@ -21,7 +21,7 @@ from diagnosis.readers.nvidia_smi.fields import (
     is_field,
     lists_every_gpu,
 )
-from diagnosis.readers.nvidia_smi.samples import telling
+from diagnosis.readers.nvidia_smi.samples import series_in, telling
 from diagnosis.readers.registry import reader
 from diagnosis.readers.values import integer
 
@@ -144,9 +144,9 @@ def _gpus(section: Section, rows: list[tuple[Line, Fields]]) -> Iterator[Fact]:
         index = (
             key if isinstance(key, int) and (len(series) > 1 or lists_every_gpu(section)) else None
         )
-        for state in telling(samples):
-            subject = state.subject if index is None else replace(state.subject, gpu_index=index)
-            yield replace(state, subject=subject)
+        for fact in (*telling(samples), *series_in(samples)):
+            subject = fact.subject if index is None else replace(fact.subject, gpu_index=index)
+            yield replace(fact, subject=subject)
     first = next(iter(series.values()))[0]
     if first.driver_version:
         yield Version(of="driver", number=first.driver_version, **section.at(rows[0][0]))

@@ -26,6 +26,8 @@ _REASON_BITS = {
     "hw_thermal": 0x40,
     "power_brake": 0x80,
 }
+SLOWDOWNS = ("hw_slowdown", "hw_thermal", "sw_thermal", "power_brake")
+SLOWDOWN_BITS = sum(_REASON_BITS[name] for name in SLOWDOWNS)
 _UNCORRECTED = "ecc.errors.uncorrected."
 _ERROR_COUNTS = {
     "uncorrectable_errors": _UNCORRECTED + "volatile.",
@@ -61,6 +63,8 @@ ATTRIBUTES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "temperature.gpu": ("temperature", integer),
     "temperature.memory": ("memory_temperature", integer),
     "temperature.slowdown": ("slowdown_temperature", integer),
+    "power.draw": ("power_draw", integer),
+    "power.draw.average": ("power_draw", integer),
     "power.limit": ("power_limit", integer),
     "clocks.sm": ("sm_clock", integer),
     "clocks.max.sm": ("max_sm_clock", integer),

@@ -65,6 +65,7 @@ def event_table(events: list[Object], others: int, is_whole: bool, now: datetime
     rows = [
         (
             age(_last_seen(each), now),
+            _last_seen(each) or "<unknown>",
             each.get("type") or "Normal",
             each.get("reason") or "Unknown",
             "{}/{}".format(*about(each)),
@@ -72,7 +73,7 @@ def event_table(events: list[Object], others: int, is_whole: bool, now: datetime
         )
         for each in sorted(latest[-MAX_TABLE_LINES:], key=_last_seen)
     ]
-    header = "LAST SEEN", "TYPE", "REASON", "OBJECT", "MESSAGE"
+    header = "LAST SEEN", "AT", "TYPE", "REASON", "OBJECT", "MESSAGE"
     return table(header, rows) + _cut(len(events) + others - len(rows), is_whole)
 
 

@@ -1,0 +1,164 @@
+"""Takes in alerts: each joins its subject's open incident, or opens one."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from django.db import transaction
+from django.utils import timezone
+
+from incidents.actions.alert_subjects import About
+from incidents.actions.automatic import collect_for
+from incidents.actions.collections import LOOK_BACK
+from incidents.actions.history import lock, remark
+from incidents.actions.incidents import Details, create_incident
+from incidents.actions.jobs import request_diagnosis, wake_worker
+from incidents.actions.summary import add_nodes
+from incidents.models import Alert, Event, Incident, Job, Severity, Team
+
+MAX_TEXT = 2000
+MAX_NAMES_TOLD = 5
+# They fire for ever, to show that alerting works.
+_HEARTBEATS = ("Watchdog", "InfoInhibitor", "DeadMansSwitch")
+_SEVERITIES = {
+    "critical": Severity.CRITICAL,
+    "page": Severity.CRITICAL,
+    "error": Severity.HIGH,
+    "warning": Severity.MEDIUM,
+    "info": Severity.LOW,
+}
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """Unredacted."""
+
+    labels: dict[str, str] = field(repr=False)
+    annotations: dict[str, str] = field(repr=False)
+    started_at: datetime | None
+    resolved_at: datetime | None
+
+
+@dataclass
+class Receipt:
+    new: int = 0
+    resolved: int = 0
+    ignored: int = 0
+    incidents: set[int] = field(default_factory=set)
+
+
+@dataclass
+class _Parsed:
+    alert: Alert
+    about: About
+    severity: str
+
+
+def receive(team: Team, incoming: Sequence[Incoming]) -> Receipt:
+    """All of a delivery is stored, or none. The team's lock orders deliveries that race."""
+    parsed = [
+        _parse(team, each) for each in incoming if each.labels.get("alertname") not in _HEARTBEATS
+    ]
+    receipt = Receipt()
+    with transaction.atomic():
+        Team.objects.select_for_update(no_key=True).get(pk=team.pk)
+        known = _known(team, [each.alert.fingerprint for each in parsed])
+        fresh: dict[str, list[_Parsed]] = defaultdict(list)
+        ended: dict[int, list[Alert]] = defaultdict(list)
+        for each in parsed:
+            stored = known.setdefault(each.alert.fingerprint, each.alert)
+            if stored is each.alert:
+                fresh[each.about.key(stored.name)].append(each)
+            elif each.alert.resolved_at and not stored.resolved_at:
+                stored.resolved_at = each.alert.resolved_at
+                if stored.pk:
+                    ended[stored.incident_id].append(stored)
+        for key, group in sorted(fresh.items()):
+            if incident := _join(team, key, group):
+                receipt.incidents.add(incident.pk)
+                receipt.new += len(group)
+        for alerts in ended.values():
+            _note_resolved(alerts)
+            receipt.incidents.add(alerts[0].incident_id)
+            receipt.resolved += len(alerts)
+    receipt.ignored = len(incoming) - receipt.new - receipt.resolved
+    return receipt
+
+
+def _parse(team: Team, incoming: Incoming) -> _Parsed:
+    # As `name=value` lines, so that a secret is also known by its label's name.
+    lines = (f"{name}={' '.join(value.split())}" for name, value in sorted(incoming.labels.items()))
+    text = team.redact("\n".join(line.replace("\n", " ") for line in lines))
+    labels = {name: value for name, _, value in (line.partition("=") for line in text.split("\n"))}
+    said = (incoming.annotations.get(key) for key in ("summary", "description", "message"))
+    about, start = About.of(labels), incoming.started_at
+    alert = Alert(
+        team=team,
+        fingerprint=hashlib.sha256(f"{start and start.timestamp()}\n{text}".encode()).hexdigest(),
+        name=labels.get("alertname", "Alert")[:200],
+        summary=team.redact("\n".join(filter(None, said)))[:MAX_TEXT],
+        labels=text[:MAX_TEXT],
+        node=about.node,
+        subject=str(about),
+        started_at=start or timezone.now(),
+        resolved_at=incoming.resolved_at,
+    )
+    return _Parsed(alert, about, _SEVERITIES.get(labels.get("severity", "").lower(), ""))
+
+
+def _known(team: Team, fingerprints: list[str]) -> dict[str, Alert]:
+    batches = (fingerprints[start : start + 500] for start in range(0, len(fingerprints), 500))
+    return {a.fingerprint: a for some in batches for a in team.alerts.filter(fingerprint__in=some)}
+
+
+def _join(team: Team, key: str, group: list[_Parsed]) -> Incident | None:
+    """An alert that is over before it is first heard of opens nothing."""
+    firing = [each for each in group if not each.alert.resolved_at]
+    route = team.alert_routes.filter(key=key).first()
+    jobs: list[Job] = []
+    if incident := route and Incident(pk=route.incident_id):
+        lock(incident)
+    if not incident or incident.is_finished:
+        if not firing:
+            return None
+        incident = _open(team, firing[0])
+        team.alert_routes.update_or_create(key=key, defaults={"incident": incident})
+        jobs.append(request_diagnosis(incident, None))
+    incident.team = team
+    nodes = {each.alert.node for each in group}
+    seen = set(incident.alerts.filter(node__in=nodes).values_list("node", flat=True).distinct())
+    for each in group:
+        each.alert.incident = incident
+    Alert.objects.bulk_create((each.alert for each in group), batch_size=500)
+    add_nodes(incident, nodes - seen)
+    # Once for each node of the incident, however many alerts come about it.
+    subjects = {e.alert.node: e.about.focus for e in reversed(firing) if e.alert.node not in seen}
+    queued, held_back = collect_for(incident, list(subjects.values()))
+    _tell(incident, Event.Kind.ALERTED, [each.alert for each in group], reason=held_back)
+    for job in (*queued, *jobs):
+        transaction.on_commit(partial(wake_worker, job.pk))
+    return incident
+
+
+def _open(team: Team, first: _Parsed) -> Incident:
+    alert = first.alert
+    headline = f"{alert.name}: {alert.subject}" if alert.subject else alert.name
+    start = min(alert.started_at, timezone.now()) - LOOK_BACK
+    details = Details(
+        symptom=f"{headline}\n{alert.summary}", window_start=start, severity=first.severity
+    )
+    return create_incident(team, None, details)
+
+
+def _note_resolved(alerts: list[Alert]) -> None:
+    Alert.objects.bulk_update(alerts, ["resolved_at"], batch_size=200)
+    lock(incident := alerts[0].incident)
+    _tell(incident, Event.Kind.ALERTS_RESOLVED, alerts)
+
+
+def _tell(incident: Incident, kind: Event.Kind, alerts: list[Alert], **more: str) -> None:
+    names = sorted({each.name for each in alerts})[:MAX_NAMES_TOLD]
+    remark(incident, kind, None, count=len(alerts), names=names, **more)

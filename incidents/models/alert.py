@@ -1,0 +1,42 @@
+"""Alerts, and the incident that each subject's alerts go to."""
+
+from django.db import models
+
+from incidents.models.incident import Incident
+from incidents.models.people import Team
+
+
+class Alert(models.Model):
+    """One firing, from its start to its end. Its texts are redacted."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="alerts", db_index=False)
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="alerts")
+    # Of its labels and its start, so that a repeat is known.
+    fingerprint = models.CharField(max_length=64)
+    name = models.TextField()
+    summary = models.TextField(blank=True)
+    labels = models.TextField(blank=True)
+    node = models.CharField(max_length=253, blank=True)
+    subject = models.TextField(blank=True)
+    started_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "fingerprint"], name="alert_once"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AlertRoute(models.Model):
+    """`key` names a workload or a node. Once its incident is finished, a new one takes it over."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="alert_routes", db_index=False)
+    key = models.CharField(max_length=400)
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="alert_routes")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "key"], name="one_route"),)
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,95 @@
+"""What a team remembers of its nodes and GPUs."""
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from diagnosis.facts.subject import Subject
+from incidents.models.incident import Incident
+from incidents.models.people import Team, User
+from incidents.models.target import Agreement
+
+
+class Sighting(models.Model):
+    """A fault or an Xid on a node or GPU. Derived from its incident, unless that is synthetic."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="sightings")
+    node = models.CharField(max_length=253, blank=True, db_index=True)
+    uuid = models.CharField(max_length=100, blank=True, db_index=True)
+    bus_id = models.CharField(max_length=20, blank=True)
+    cause = models.CharField(max_length=100, blank=True)
+    xid = models.PositiveIntegerField(null=True)
+    # In words, as a log's time may lack a zone or a year.
+    when = models.CharField(max_length=40, blank=True)
+
+    def __str__(self) -> str:
+        return self.cause or f"Xid {self.xid}"
+
+    @property
+    def gpu(self) -> str:
+        """The name in its page's address."""
+        return self.uuid or (self.node and self.bus_id and f"{self.node}/{self.bus_id}")
+
+
+class MuteQuerySet(models.QuerySet["Mute"]):
+    def current(self) -> "MuteQuerySet":
+        return self.filter(expires_at__gt=timezone.now())
+
+
+class Mute(models.Model):
+    """A finding that the team knows and accepts. It changes no status and no report."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="mutes")
+    cause = models.CharField(max_length=100)
+    subject_names = models.JSONField()
+    reason = models.TextField()
+    expires_at = models.DateTimeField()
+    added_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+
+    objects = MuteQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("expires_at",)
+
+    def __str__(self) -> str:
+        return f"{self.cause} for {Subject(**self.subject_names)}"
+
+    def covers(self, cause: str, subject: Subject) -> bool:
+        return cause == self.cause and self.subject_names.items() <= subject.known().items()
+
+
+class Sweep(models.Model):
+    """One look at every agreed node. It keeps verdicts and versions, and no evidence."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="sweeps")
+    requested_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    requested_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return f"Sweep {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('fleet', args=[self.team_id])}?sweep={self.pk}"
+
+
+class Visit(models.Model):
+    """A sweep's reading of one cluster, or of one host."""
+
+    sweep = models.ForeignKey(Sweep, models.CASCADE, related_name="visits")
+    agreement = models.ForeignKey(Agreement, models.PROTECT, related_name="+")
+    node = models.CharField(max_length=253, blank=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    # Until when a worker holds it. None once it is over.
+    held_until = models.DateTimeField(null=True, db_index=True)
+    error = models.TextField(blank=True)
+    # By node: `cleared`, `findings` and `traits`.
+    results = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.node or str(self.agreement.target)

@@ -1,0 +1,94 @@
+"""A sweep as a grid of nodes by layers."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from diagnosis.analyses.traits import oddities
+from diagnosis.facts.layer import Layer
+from diagnosis.facts.subject import Subject, host_name
+from diagnosis.reasoning import layer_states
+from diagnosis.table import LayerState
+from incidents.models import Mute, Sweep, Team
+
+
+@dataclass
+class GridNode:
+    name: str
+    cleared: set[Layer] = field(default_factory=set)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    traits: dict[str, str] = field(default_factory=dict)
+    oddities: list[str] = field(default_factory=list)
+    # Why some of it is unknown.
+    errors: list[str] = field(default_factory=list)
+    is_lab: bool = False
+
+    @cached_property
+    def layers(self) -> dict[Layer, str]:
+        """A layer whose only findings are muted is `muted`, and never clear."""
+        loud = [(Layer(f["layer"]), f["status"], False) for f in self.findings if not f["mute"]]
+        muted = {f["layer"] for f in self.findings if f["mute"]} - {layer for layer, _, _ in loud}
+        states = layer_states(loud, self.cleared)
+        return {
+            layer: "muted" if layer in muted else state.value for layer, state in states.items()
+        }
+
+    @property
+    def urgency(self) -> int:
+        states = self.layers.values()
+        signs = (
+            LayerState.FAULT in states,
+            LayerState.SUSPECT in states,
+            self.oddities,
+            self.errors,
+            self.findings,
+        )
+        return next((rank for rank, sign in enumerate(signs) if sign), len(signs))
+
+    @property
+    def stands_out(self) -> bool:
+        return bool(self.findings or self.oddities or self.errors)
+
+
+class Grid:
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep = sweep
+        visits = list(sweep.visits.select_related("agreement__target"))
+        self.total, self.done = len(visits), sum(each.held_until is None for each in visits)
+        self.failures = [each for each in visits if each.error and not each.node]
+        mutes = list(sweep.team.mutes.current())
+        nodes: dict[str, GridNode] = {}
+        for visit in visits:
+            for name in visit.results or ([host_name(visit.node)] if visit.node else []):
+                node, result = nodes.setdefault(name, GridNode(name)), visit.results.get(name, {})
+                node.cleared |= set(map(Layer, result.get("cleared", ())))
+                node.findings += [
+                    _with_mute(each, name, mutes) for each in result.get("findings", ())
+                ]
+                node.traits |= result.get("traits", {})
+                node.errors += [visit.error] if visit.node and visit.error else []
+                node.is_lab |= visit.agreement.target.is_lab
+        for name, odd in oddities({name: node.traits for name, node in nodes.items()}).items():
+            nodes[name].oddities = odd
+        self.nodes = sorted(nodes.values(), key=lambda node: (len(node.name), node.name))
+
+    @property
+    def is_running(self) -> bool:
+        return self.done < self.total
+
+    @cached_property
+    def standing_out(self) -> list[GridNode]:
+        return sorted(
+            (node for node in self.nodes if node.stands_out), key=lambda node: node.urgency
+        )
+
+
+def latest_of(team: Team, name: str) -> tuple[Sweep, GridNode] | None:
+    sweep = team.sweeps.first()
+    node = next((node for node in Grid(sweep).nodes if node.name == name), None) if sweep else None
+    return (sweep, node) if sweep and node else None
+
+
+def _with_mute(finding: dict[str, Any], node: str, mutes: list[Mute]) -> dict[str, Any]:
+    subject = Subject(**finding["subject"]).filled_from(Subject(host=node))
+    return finding | {"mute": next((m for m in mutes if m.covers(finding["cause"], subject)), None)}

@@ -1,0 +1,79 @@
+"""What the team has seen before: on this node or GPU, and with this cause."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+
+from diagnosis.facts.layer import Layer
+from incidents.models import Incident, Row, RowStatus, Sighting, Team
+
+REPEAT_WINDOW = timedelta(days=90)
+MAX_SHOWN = 3
+_OF_THE_MACHINE = (
+    Q(xid__isnull=False)
+    | Q(cause__startswith=f"{Layer.DEVICE}.")
+    | Q(cause__startswith=f"{Layer.DRIVER}.")
+)
+
+
+@dataclass(frozen=True)
+class Offender:
+    node: str
+    gpu: str
+    incidents: list[Incident]
+
+
+def sightings_of(team: Team) -> QuerySet[Sighting]:
+    found = Sighting.objects.filter(incident__team=team, incident__duplicate_of=None)
+    return found.select_related("incident").order_by("-incident", "pk")
+
+
+def on_gpu(team: Team, name: str) -> QuerySet[Sighting]:
+    """By its UUID, with what was seen in its slot where no UUID was known; or by node and slot."""
+    seen = sightings_of(team)
+    node, is_slot, bus_id = name.partition("/")
+    if is_slot:
+        return seen.filter(node=node, bus_id=bus_id)
+    slots = set(
+        seen.filter(uuid=name).exclude(bus_id="").exclude(node="").values_list("node", "bus_id")
+    )
+    return seen.filter(
+        Q(*(Q(node=n, bus_id=b, uuid="") for n, b in slots), Q(uuid=name), _connector=Q.OR)
+    )
+
+
+def repeat_offenders(incident: Incident) -> list[Offender]:
+    """This incident's nodes and GPUs that had an Xid, or a device or driver fault, before it."""
+    own = list(incident.sightings.all())
+    earlier = sightings_of(incident.team).filter(
+        _OF_THE_MACHINE,
+        Q(node__in=incident.nodes.values("name")) | Q(uuid__in={each.uuid for each in own} - {""}),
+        incident__lt=incident.pk,
+        incident__opened_at__gt=incident.opened_at - REPEAT_WINDOW,
+    )
+    found: dict[tuple[str, str], dict[int, Incident]] = {}
+    for before in earlier[:200]:
+        same = next((each.gpu for each in own if _is_same_gpu(each, before)), "")
+        found.setdefault(("" if same else before.node, same), {})[before.incident_id] = (
+            before.incident
+        )
+    ranked = sorted(found.items(), key=lambda item: (not item[0][1], -len(item[1])))
+    return [Offender(*key, list(incidents.values())) for key, incidents in ranked[:MAX_SHOWN]]
+
+
+def precedents(incident: Incident, causes: list[str]) -> list[Row]:
+    """Confirmed rows of signed incidents."""
+    rows = Row.objects.filter(
+        cause__in=causes, decision=RowStatus.CONFIRMED, incident__team=incident.team
+    )
+    signed = rows.exclude(incident__mark="").exclude(incident=incident).select_related("incident")
+    return list(
+        {row.incident_id: row for row in signed.order_by("-incident")[: 4 * MAX_SHOWN]}.values()
+    )[:MAX_SHOWN]
+
+
+def _is_same_gpu(one: Sighting, other: Sighting) -> bool:
+    if one.uuid and other.uuid:
+        return one.uuid == other.uuid
+    return bool(one.node and one.bus_id) and (one.node, one.bus_id) == (other.node, other.bus_id)
