@@ -10,7 +10,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from incidents.actions.refusals import Conflict, Refused, Stale
-from incidents.api import alerts, incidents
+from incidents.api import alerts, ci, drills, incidents
 
 api = NinjaAPI(
     title="Sixlayer",
@@ -21,6 +21,7 @@ api = NinjaAPI(
     # Swagger UI, served from this site, styles itself inline.
     docs_decorator=csp_update({"style-src": [SELF, UNSAFE_INLINE], "img-src": ["data:"]}),
 )
+api.add_router("/ci", ci.router)
 api.add_router("/incidents", incidents.router)
 api.add_router("/alerts", alerts.router)
 

@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import path
+from django.urls import include, path
 
 from incidents.api.root import api, not_found
 from incidents.views import (
@@ -22,6 +22,7 @@ from incidents.views import (
 
 urlpatterns = [
     path("", home.home, name="home"),
+    path("", include("incidents.site.workload_urls")),
     path("healthz", public.healthz, name="healthz"),
     path("sign-in", public.sign_in, name="sign-in"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),

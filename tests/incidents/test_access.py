@@ -13,6 +13,7 @@ from incidents.actions.people import add_member
 from incidents.api.root import api
 from incidents.collectors.scope import Focus
 from incidents.models import Role
+from tests.incidents import workload_access
 from tests.incidents.support import HTMX, NODE_ONLY, agreed, everything_stored
 
 # The least that each route needs. `user` is anyone signed in, `self` the object's own person, and
@@ -33,8 +34,16 @@ OPERATIONS = {
     "responder": "create_incident upload_evidence attest_evidence change_row change_record add_comment request_review receive_alerts",
     "reviewer": "request_changes sign_off",
 }
-RULES = {name: rule for rule, names in PAGES.items() for name in names.split()}
-API_RULES = {name: rule for rule, names in OPERATIONS.items() for name in names.split()}
+RULES = {
+    name: rule
+    for rule, names in (*PAGES.items(), *workload_access.PAGES.items())
+    for name in names.split()
+}
+API_RULES = {
+    name: rule
+    for rule, names in (*OPERATIONS.items(), *workload_access.OPERATIONS.items())
+    for name in names.split()
+}
 
 
 def routes(resolver=None, prefix=""):
@@ -92,6 +101,7 @@ def values(signed, incident, team, alice, ada):
             cause="c", subject_names={}, expires_at=timezone.now(), added_by=ada
         ).pk,
         "kind": "host",
+        **workload_access.values_for(team, incident, alice),
         "provider_id": "sso",
     }
 

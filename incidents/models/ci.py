@@ -1,0 +1,1 @@
+"""Submitted CI runs."""
