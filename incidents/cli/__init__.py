@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from incidents.cli import collect, diagnose, redact, serve, token, user, verify
+from incidents.cli import budget, collect, diagnose, latency, redact, serve, token, user, verify
 
-COMMANDS = (serve, diagnose, redact, collect, user, token, verify)
+COMMANDS = (serve, diagnose, redact, budget, latency, collect, user, token, verify)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,144 @@
+"""Sets a model and a load against one GPU's memory."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from diagnosis.analyses.bad_input import BadInput
+from diagnosis.analyses.budget.model import KV_BYTES, WEIGHT_BITS, Model
+from diagnosis.analyses.budget.units import parse_reserve, parse_size
+
+DEFAULT_RESERVE = "10%"
+DEFAULT_OVERHEAD = "1GiB"
+_GPU_COUNTS = (2, 4, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True)
+class Load:
+    """As typed. An empty reserve or overhead takes the default."""
+
+    gpu_memory: str
+    context: int
+    concurrency: int
+    reserve: str = ""
+    overhead: str = ""
+    tensor_parallel: int = 1
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Sizes are bytes on each GPU."""
+
+    model: Model
+    load: Load
+    gpu: int
+    reserve: int
+    overhead: int
+
+    @property
+    def weights(self) -> int:
+        return -(-self.model.weight_bytes(self.model.weight_format) // self.load.tensor_parallel)
+
+    def kv_per_request(self, tokens: int) -> int:
+        # A KV head is never split: beyond one for each GPU, they are copied.
+        heads = self.model.cache.heads or 1
+        return self.model.kv_bytes(tokens) * -(-heads // self.load.tensor_parallel) // heads
+
+    @property
+    def kv(self) -> int:
+        return self.kv_per_request(self.load.context) * self.load.concurrency
+
+    @property
+    def room_for_kv(self) -> int:
+        return self.gpu - self.reserve - self.overhead - self.weights
+
+    @property
+    def spare(self) -> int:
+        return self.room_for_kv - self.kv
+
+    @property
+    def fits(self) -> bool:
+        return self.spare >= 0
+
+    @property
+    def max_concurrency(self) -> int:
+        return max(0, self.room_for_kv // self.kv_per_request(self.load.context))
+
+    @property
+    def max_context(self) -> int:
+        """At the concurrency asked for, and no longer than the model allows."""
+        low, high = 0, max(self.model.longest_context or 10**8, self.load.context)
+        while low < high:
+            middle = (low + high + 1) // 2
+            fits = self.kv_per_request(middle) * self.load.concurrency <= self.room_for_kv
+            low, high = (middle, high) if fits else (low, middle - 1)
+        return low
+
+    def alternatives(self) -> list[str]:
+        """Single changes that make it fit."""
+        if self.fits:
+            return []
+        model, load, found = self.model, self.load, []
+        if self.max_concurrency:
+            found.append(f"A concurrency of {self.max_concurrency:,} at {load.context:,} tokens")
+        if self.max_context:
+            found.append(f"{self.max_context:,} tokens at a concurrency of {load.concurrency:,}")
+        is_wide = KV_BYTES.get(model.kv_format or "", 1) > 1
+        if is_wide and replace(self, model=replace(model, kv_format="fp8")).fits:
+            found.append("An fp8 KV cache")
+        for name in ("bf16", "fp8", "int4"):
+            is_smaller = WEIGHT_BITS[name] < WEIGHT_BITS[model.weight_format]
+            if is_smaller and replace(self, model=replace(model, weight_format=name)).fits:
+                found.append(f"Weights in {name}")
+                break
+        for count in _GPU_COUNTS:
+            wider = replace(self, load=replace(load, tensor_parallel=count))
+            if count > load.tensor_parallel and _divides(model, count) and wider.fits:
+                found.append(f"Tensor parallelism over {count} such GPUs")
+                break
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "schema": 1,
+            "fits": self.fits,
+            "max_concurrency": self.max_concurrency,
+            "max_context": self.max_context,
+            "architecture": model.architecture,
+            "parameters_total": model.parameters.total,
+            "parameters_active": model.parameters.active if model.knows_active else None,
+            "weight_format": model.weight_format,
+            "kv_format": model.kv_format,
+            "kv_bytes_per_token": model.kv_bytes(1),
+            "kv_bytes_per_request": model.kv_bytes(self.load.context),
+            "tensor_parallel": self.load.tensor_parallel,
+            "per_gpu": {
+                "memory_bytes": self.gpu,
+                "weights_bytes": self.weights,
+                "kv_bytes": self.kv,
+                "overhead_bytes": self.overhead,
+                "reserve_bytes": self.reserve,
+                "spare_bytes": max(0, self.spare),
+                "over_bytes": max(0, -self.spare),
+            },
+            "would_fit": self.alternatives(),
+        }
+
+
+def plan(model: Model, load: Load) -> Budget:
+    if min(load.context, load.concurrency, load.tensor_parallel) < 1:
+        raise BadInput("The context, the concurrency and the number of GPUs must be at least 1.")
+    if not (gpu := parse_size(load.gpu_memory, "GPU memory")):
+        raise BadInput("GPU memory must be above zero.")
+    if not _divides(model, load.tensor_parallel):
+        raise BadInput(
+            f"Tensor parallelism: {model.attention_heads} attention heads cannot be shared "
+            f"equally among {load.tensor_parallel} GPUs."
+        )
+    reserve = parse_reserve(load.reserve or DEFAULT_RESERVE, gpu)
+    overhead = parse_size(load.overhead or DEFAULT_OVERHEAD, "Overhead")
+    return Budget(model, load, gpu, reserve, overhead)
+
+
+def _divides(model: Model, gpus: int) -> bool:
+    return (model.attention_heads or gpus) % gpus == 0

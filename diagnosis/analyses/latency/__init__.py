@@ -1,0 +1,1 @@
+"""Where a request spends its time, and why throughput falls under load."""

@@ -1,0 +1,96 @@
+"""Tells timings, traces, sweeps and metrics apart, and runs the analyses that they allow."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from diagnosis.analyses.bad_input import BadInput
+from diagnosis.analyses.latency.bottlenecks import Hypothesis, weigh
+from diagnosis.analyses.latency.server import Measure, Observed, observe
+from diagnosis.analyses.latency.stages import Breakdown
+from diagnosis.analyses.latency.sweep import Run, Sweep
+from diagnosis.workload_files import sheets
+from diagnosis.workload_files.latency_metrics import is_scrape, read_scrape
+from diagnosis.workload_files.latency_sweep import is_sweep, read_sweep
+from diagnosis.workload_files.latency_timings import read_timings
+from diagnosis.workload_files.latency_traces import is_otlp, read_traces
+from diagnosis.workload_files.text import TextFile, json_values
+
+
+@dataclass
+class Report:
+    breakdown: Breakdown | None = None
+    timings_file: str = ""
+    sweep: Sweep | None = None
+    sweep_file: str = ""
+    hypotheses: list[Hypothesis] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        stages = asdict(self.breakdown) if self.breakdown else dict.fromkeys(_STAGE_KEYS)
+        sweep = asdict(self.sweep) if self.sweep else {}
+        sweep.pop("notes", None)
+        return {
+            "schema": 1,
+            **stages,
+            "stages": stages["stages"] or [],
+            "sweep": sweep or None,
+            "hypotheses": [
+                {key: value for key, value in asdict(each).items() if key != "cited"}
+                | {"citations": [{"evidence": name, "lines": [n, n]} for name, n in each.cited]}
+                for each in self.hypotheses
+            ],
+            "notes": self.notes,
+        }
+
+
+_STAGE_KEYS = tuple(Breakdown.__annotations__)
+
+
+def report_on(files: Sequence[TextFile]) -> Report:
+    report, scrapes = Report(), []
+    for file in sorted(files, key=lambda each: each.name):
+        if file.text.lstrip().startswith(("{", "[")):
+            values = json_values(file)
+            if is_otlp(values[0][1]):
+                _add_timings(report, file, read_traces(file.name, values))
+            else:
+                _add_sheet(report, file, sheets.from_json(file.name, values))
+        elif is_scrape(file):
+            scrapes.append(read_scrape(file))
+        else:
+            _add_sheet(report, file, sheets.from_csv(file))
+    observed = [observe(scrapes)] if scrapes else []
+    if report.sweep:
+        observed += [_under_load(run, report.sweep_file) for run in report.sweep.busiest]
+    report.hypotheses = weigh(observed) if observed else []
+    report.notes += [note for each in observed for note in each.notes]
+    return report
+
+
+def _add_timings(report: Report, file: TextFile, breakdown: Breakdown) -> None:
+    if report.breakdown:
+        raise BadInput(f"{report.timings_file} and {file.name} both hold timings. Give one.")
+    report.breakdown, report.timings_file = breakdown, file.name
+    report.notes += breakdown.notes
+
+
+def _add_sheet(report: Report, file: TextFile, sheet: sheets.Sheet) -> None:
+    if not is_sweep(sheet):
+        _add_timings(report, file, read_timings(sheet))
+        return
+    if report.sweep:
+        raise BadInput(f"{report.sweep_file} and {file.name} are both sweeps. Join them.")
+    (report.sweep, unused), report.sweep_file = read_sweep(sheet), file.name
+    report.notes += report.sweep.notes
+    if unused:
+        report.notes.append(f"Unknown columns of the sweep, not used: {', '.join(unused)}.")
+
+
+def _under_load(run: Run, file: str) -> Observed:
+    times = {"queue_ms": "queue_seconds", "latency_ms": "request_seconds"}
+    measures = {
+        times.get(name, name): Measure(value / 1000 if name in times else value, file, run.line)
+        for name, value in run.measures.items()
+    }
+    return Observed(measures, f"at a concurrency of {run.concurrency}", covers_load=True)
