@@ -22,6 +22,7 @@ api = NinjaAPI(
     docs_decorator=csp_update({"style-src": [SELF, UNSAFE_INLINE], "img-src": ["data:"]}),
 )
 api.add_router("/ci", ci.router)
+api.add_router("/drills", drills.router)
 api.add_router("/incidents", incidents.router)
 api.add_router("/alerts", alerts.router)
 

@@ -3,9 +3,21 @@
 import argparse
 from collections.abc import Sequence
 
-from incidents.cli import budget, collect, diagnose, latency, redact, serve, token, user, verify
+from incidents.cli import (
+    budget,
+    ci,
+    collect,
+    diagnose,
+    latency,
+    operating,
+    redact,
+    serve,
+    token,
+    user,
+    verify,
+)
 
-COMMANDS = (serve, diagnose, redact, budget, latency, collect, user, token, verify)
+COMMANDS = (serve, diagnose, redact, budget, latency, collect, ci, user, token, verify, operating)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

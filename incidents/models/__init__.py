@@ -1,5 +1,6 @@
-from incidents.models.alert import Alert, AlertRoute
 from incidents.models import ci as ci
+from incidents.models import practice as practice
+from incidents.models.alert import Alert, AlertRoute
 from incidents.models.collection import CheckRequest, Collection, Read
 from incidents.models.conversation import Comment, Notification
 from incidents.models.event import Event, EventPayload

@@ -23,7 +23,8 @@ from incidents.views import (
 urlpatterns = [
     path("", home.home, name="home"),
     path("", include("incidents.site.workload_urls")),
-    path("healthz", public.healthz, name="healthz"),
+    path("", include("incidents.site.practice_urls")),
+    path("", include("incidents.site.operating_urls")),
     path("sign-in", public.sign_in, name="sign-in"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("sign-in/link", public.send_link, name="send-link"),

@@ -13,7 +13,7 @@ from incidents.actions.people import add_member
 from incidents.api.root import api
 from incidents.collectors.scope import Focus
 from incidents.models import Role
-from tests.incidents import workload_access
+from tests.incidents import operating_access, practice_access, workload_access
 from tests.incidents.support import HTMX, NODE_ONLY, agreed, everything_stored
 
 # The least that each route needs. `user` is anyone signed in, `self` the object's own person, and
@@ -36,12 +36,22 @@ OPERATIONS = {
 }
 RULES = {
     name: rule
-    for rule, names in (*PAGES.items(), *workload_access.PAGES.items())
+    for rule, names in (
+        *PAGES.items(),
+        *workload_access.PAGES.items(),
+        *practice_access.PAGES.items(),
+        *operating_access.PAGES.items(),
+    )
     for name in names.split()
 }
 API_RULES = {
     name: rule
-    for rule, names in (*OPERATIONS.items(), *workload_access.OPERATIONS.items())
+    for rule, names in (
+        *OPERATIONS.items(),
+        *workload_access.OPERATIONS.items(),
+        *practice_access.OPERATIONS.items(),
+        *operating_access.OPERATIONS.items(),
+    )
     for name in names.split()
 }
 
@@ -102,6 +112,7 @@ def values(signed, incident, team, alice, ada):
         ).pk,
         "kind": "host",
         **workload_access.values_for(team, incident, alice),
+        **practice_access.values_for(team, incident, alice),
         "provider_id": "sso",
     }
 

@@ -1,0 +1,8 @@
+"""The commands that look after a site."""
+
+import argparse
+from collections.abc import Callable
+
+
+def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    pass

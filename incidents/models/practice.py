@@ -1,0 +1,1 @@
+"""Drills and attempts at them."""
