@@ -44,7 +44,8 @@ def read_path(path: str) -> TextFile:
 
 def json_values(file: TextFile) -> list[tuple[int, Any]]:
     """Each top-level value with its line, for one document and for JSON Lines alike."""
-    decoder, text, found = json.JSONDecoder(), file.text, []
+    decoder, text = json.JSONDecoder(), file.text
+    found: list[tuple[int, Any]] = []
     at, counted, line = 0, 0, 1
     while True:
         while at < len(text) and text[at].isspace():
