@@ -1,4 +1,5 @@
 import hashlib
+import hmac
 from collections.abc import Iterable, Iterator, Sequence
 
 from diagnosis.intake.redaction import Redactor, redact_text
@@ -15,11 +16,20 @@ class Document:
         self._redactor = Redactor(patterns)
         self._digest = hashlib.sha256()
 
-    def chunks(self) -> Iterator[bytes]:
-        """Whole lines of redacted UTF-8. Once only; the totals are final when it ends."""
-        for chunk in self._redactor.redact(self._decoded):
+    def chunks(self, supplied: hmac.HMAC | None = None) -> Iterator[bytes]:
+        """Whole lines of redacted UTF-8. Once only; the totals are final when it ends.
+
+        `supplied` takes in the text as it was before redaction.
+        """
+        for chunk in self._redactor.redact(self._supplied(supplied)):
             self._digest.update(chunk)
             self.line_count += count_lines(chunk)
+            yield chunk
+
+    def _supplied(self, mac: hmac.HMAC | None) -> Iterator[bytes]:
+        for chunk in self._decoded:
+            if mac:
+                mac.update(chunk)
             yield chunk
 
     @property

@@ -15,10 +15,13 @@ def join(sources: Sequence[Source]) -> list[Fact]:
     hosts = {subject.host for subject in named if subject.host}
     pods = {subject.pod for subject in named if subject.pod}
     folders = peer_folders(sources)
+    aliases = _aliases(sources, hosts)
     facts: list[Fact] = []
     seen = set()
     for source in sources:
         about = subject_of(source.name, hosts, pods, folders)
+        if source.host not in aliases:
+            about = about.filled_from(Subject(host=source.host))
         if (source.sha256, about) not in seen:
             seen.add((source.sha256, about))
             facts += _placed(source, about, pods)
@@ -26,6 +29,16 @@ def join(sources: Sequence[Source]) -> list[Fact]:
     facts = _share(facts, lambda s: s.pod and (s.namespace, s.pod), Subject.only_host)
     facts = _share(facts, lambda s: None if s.rank is None else (s.job, s.rank), lambda s: s)
     return _identify_gpus(facts)
+
+
+def _aliases(sources: Sequence[Source], hosts: set[str]) -> set[str]:
+    """Stated hosts that their own files know by another name."""
+    return {
+        source.host
+        for source in sources
+        if source.host and source.host not in hosts
+        if any(fact.subject.host for fact in source.contents.facts)
+    }
 
 
 def _placed(source: Source, about: Subject, pods: set[str]) -> list[Fact]:

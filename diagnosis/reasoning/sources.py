@@ -13,6 +13,8 @@ class Source:
     sha256: str
     redactions: int
     contents: Contents
+    # Where a person says it was taken. What the file or its path says comes first.
+    host: str | None = None
 
 
 def in_order(sources: Iterable[Source]) -> list[Source]:

@@ -2,7 +2,7 @@
 
 from diagnosis.table import Skipped
 from incidents.actions.attesting import known_synthetic, mark_attested
-from incidents.actions.history import record, record_many
+from incidents.actions.history import record_many, remark
 from incidents.actions.staging import Batch
 from incidents.models import Event, Evidence, Origin, SkippedFile
 
@@ -29,7 +29,8 @@ def admit(batch: Batch) -> list[Evidence]:
             )
             for file in batch.skipped
         )
-        record(incident, Event.Kind.FILES_SKIPPED, batch.actor, count=len(batch.skipped))
+        # No new revision: a repeat or an unreadable file must not take a mark away.
+        remark(incident, Event.Kind.FILES_SKIPPED, batch.actor, count=len(batch.skipped))
     return new + attested
 
 
@@ -40,7 +41,7 @@ def _drop_repeats(batch: Batch) -> tuple[list[Evidence], list[Evidence]]:
     present = {_identity(each): each for each in incident.evidence.readable().defer("parts")}
     new, attested = [], []
     for evidence in batch.staged:
-        is_declared = evidence.sha256 in synthetic and evidence.origin != Origin.COLLECTED
+        is_declared = evidence.pk in synthetic and evidence.origin != Origin.COLLECTED
         if is_declared or evidence.origin == Origin.SYNTHETIC:
             evidence.origin, evidence.attestation, evidence.attested_by = (
                 Origin.SYNTHETIC,
@@ -53,13 +54,20 @@ def _drop_repeats(batch: Batch) -> tuple[list[Evidence], list[Evidence]]:
             mark_attested([plain], evidence.attestation, batch.actor, incident)
             attested.append(present.setdefault(_identity(plain), plain))
             evidence.delete()
-        elif twin := present.get(_identity(evidence)):
+        elif twin := present.get(_identity(evidence)) or _attested_twin(evidence, present):
             batch.skipped.append(Skipped(evidence.name, f"It is already here, as {twin.name}."))
             batch.repeats += 1
             evidence.delete()
         else:
             new.append(present.setdefault(_identity(evidence), evidence))
     return new, attested
+
+
+def _attested_twin(
+    evidence: Evidence, present: dict[tuple[str, str, str], Evidence]
+) -> Evidence | None:
+    digest, origin, name = _identity(evidence)
+    return present.get((digest, Origin.ATTESTED, name)) if origin == Origin.UNATTESTED else None
 
 
 def _identity(evidence: Evidence) -> tuple[str, str, str]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from incidents.actions.history import lock_unclosed, record_many
 from incidents.actions.refusals import Refused
-from incidents.models import Event, Evidence, Incident, Origin, ReportingMode, Team, User
+from incidents.models import Event, Evidence, Incident, Job, Origin, ReportingMode, Team, User
 
 # Local time, typed as if it were UTC, is at most this far ahead.
 _CLOCK_SLACK = timedelta(hours=14)
@@ -40,18 +41,20 @@ class Attestation:
 @transaction.atomic
 def attest(
     incident: Incident, ids: Collection[int], *, actor: User, attestation: Attestation
-) -> None:
+) -> Job:
+    """Return the diagnosis to start: the stated host tells the engine whose files these are."""
     lock_unclosed(incident)
     files = list(incident.evidence.readable().filter(pk__in=ids))
     if not files or len(files) != len(set(ids)):
         raise Refused("Choose files of this incident that have not been purged.")
     synthetic = known_synthetic(incident)
     for each in files:
-        if each.origin == Origin.SYNTHETIC or each.sha256 in synthetic:
+        if each.origin == Origin.SYNTHETIC or each.pk in synthetic:
             raise Refused(f"{each} is synthetic, or the same as something that is.")
         if each.origin != Origin.UNATTESTED:
             raise Refused(f"{each} is {each.origin} already.")
     mark_attested(files, attestation.stored(incident.team), actor, incident)
+    return incident.jobs.create(kind=Job.Kind.DIAGNOSE, requested_by=actor)
 
 
 def mark_attested(
@@ -68,9 +71,11 @@ def mark_attested(
     record_many(incident, Event.Kind.EVIDENCE_ATTESTED, actor, told)
 
 
-def known_synthetic(incident: Incident) -> set[str]:
-    """The digests of this incident's files that its team holds as synthetic, anywhere."""
+def known_synthetic(incident: Incident) -> set[int]:
+    """The ids of this incident's files that its team holds as synthetic, anywhere."""
     held = Evidence.objects.admitted().filter(incident__team=incident.team, origin=Origin.SYNTHETIC)
-    return set(
-        held.filter(sha256__in=incident.evidence.values("sha256")).values_list("sha256", flat=True)
+    same_text, same_source = (
+        Exists(held.filter(**{name: OuterRef(name)}).exclude(**{name: ""}))
+        for name in ("sha256", "supplied_mac")
     )
+    return set(incident.evidence.filter(same_text | same_source).values_list("pk", flat=True))

@@ -44,7 +44,7 @@ def diagnose(lease: Lease) -> None:
 
 
 def _inputs(incident: Incident) -> tuple[object, ...]:
-    evidence = list(incident.evidence.readable().values_list("pk", flat=True))
+    evidence = list(incident.evidence.readable().values_list("pk", "origin"))
     return evidence, incident.details_revision
 
 

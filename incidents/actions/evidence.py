@@ -122,7 +122,7 @@ def _store_now(
         batch.read(each.name, each.file, origin=origin, is_paste=each.is_paste, attestation=stated)
     if not admit(batch):
         shown = batch.skipped[:MAX_REASONS_SHOWN]
-        refusal = AlreadyHere if batch.repeats == len(batch.skipped) else Refused
+        refusal = AlreadyHere if batch.repeats else Refused
         raise refusal(*(f"{file.name} was not added. {file.reason}" for file in shown))
 
 

@@ -22,6 +22,7 @@ from incidents.models import (
     User,
 )
 from incidents.quotations import erase, quotations_of, strings_in
+from incidents.reports.integrity import evidence_as_told
 
 _ENGINE_TEXTS = ("observation", "hypothesis", "missing_evidence", "remedy", "containment")
 # These hold ids, statuses and the names of causes, and never a quotation.
@@ -49,12 +50,22 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
         if evidence.is_purged:
             raise Refused("This evidence has already been purged.")
         reason = erase(incident.team.redact(reason), private)
+        # What is erased below may be all that the history says of another file's origin.
+        told = evidence_as_told(incident.events.select_related("payload"))
+        origins = {str(pk): each["origin"] for pk, each in told.items() if pk != evidence.pk}
         _empty(evidence, actor, reason, name=erase(evidence.name, private))
+        if incident.recovery_evidence_id == evidence.pk:
+            incident.recovery_evidence = None
         _erase_diagnosis(incident, evidence, private)
         _erase_written(incident, private)
         _erase_payloads(incident, evidence, private)
         _erase_reports(incident, evidence, private)
-        facts = {"evidence": evidence.pk, "name": evidence.name, "reason": reason}
+        facts = {
+            "evidence": evidence.pk,
+            "name": evidence.name,
+            "reason": reason,
+            "origins": origins,
+        }
         record(incident, Event.Kind.EVIDENCE_PURGED, actor, **facts)
         job = request_diagnosis(incident, actor)
     start(job)
@@ -69,7 +80,7 @@ def _empty(evidence: Evidence, actor: User, reason: str, name: str) -> None:
     evidence.attestation = None
     # A digest would confirm a guess at the text. Synthetic text needs one, to stay synthetic.
     if evidence.origin != Origin.SYNTHETIC:
-        evidence.sha256 = ""
+        evidence.sha256 = evidence.supplied_mac = ""
     evidence.save()
 
 
@@ -119,6 +130,14 @@ def _erase_written(incident: Incident, private: Collection[str]) -> None:
     _erase_field(cells, "engine_text_when_edited", private)
     _erase_field(incident.rows.all(), "decision_reason", private)
     _erase_field(incident.check_requests.all(), "command", private)
+    for name in ("name", "purge_reason"):
+        _erase_field(incident.evidence.all(), name, private)
+    for pk, stated in incident.evidence.filter(origin=Origin.ATTESTED).values_list(
+        "pk", "attestation"
+    ):
+        if stated and _mentions(stated, private):
+            erased = {name: erase(stated[name], private) for name in ("host", "workload")}
+            incident.evidence.filter(pk=pk).update(attestation=stated | erased)
     _erase_field(incident.skipped_files.all(), "name", private)
     _erase_field(incident.skipped_files.all(), "reason", private)
 

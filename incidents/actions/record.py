@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from diagnosis.facts.subject import host_name
 from diagnosis.readers.values import BUS_ID, GPU_UUID
 from incidents.actions.history import lock_unclosed, record
 from incidents.actions.refusals import Conflict, Refused
+from incidents.actions.summary import add_nodes
 from incidents.models import Event, Evidence, Incident, User
 
 _TEXTS = ("node", "gpu", "workload", "reporting_mode", "recovery")
@@ -47,6 +49,7 @@ def change_record(incident: Incident, given: Record, *, actor: User, revision: i
         given.recovery_evidence,
     )
     incident.record_revision = incident.revision + 1
+    add_nodes(incident, {host_name(incident.node)[:253]})
     more = {"is_gpu_missing": given.is_gpu_missing, "proof": incident.recovery_evidence_id}
     record(incident, Event.Kind.RECORD_CHANGED, actor, texts=texts, **more)
 

@@ -14,7 +14,7 @@ from incidents.canonical import canonical
 from incidents.models import Event, Incident, Mark, Notification, Review, Role, SignOff, User
 from incidents.reports.building import build_report, timestamp
 from incidents.reports.conditions import Standing
-from incidents.reports.integrity import SIGN_OFF, content_digest
+from incidents.reports.integrity import SIGN_OFF, content_digest, is_intact
 
 _State = Incident.State
 
@@ -57,8 +57,8 @@ def sign_off(
     review = _open_review(incident, actor, revision)
     if incident.jobs.unfinished().exists():
         raise Refused("Evidence is still being collected, read or diagnosed. Wait for that.")
-    if incident.content_sha256 not in ("", content_digest(incident)):
-        raise Refused("Its rows were altered outside Sixlayer. Run `sixlayer verify`.")
+    if not is_intact(incident):
+        raise Refused("It was altered outside Sixlayer. Run `sixlayer verify`.")
     standing = Standing(incident, actor)
     unmet = [f"{each.title}: {each.detail}" for each in standing.conditions if not each.is_met]
     if mark == Mark.HARDWARE_VALIDATED and unmet:

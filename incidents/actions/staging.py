@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import IO
 
+from django.utils.crypto import salted_hmac
+
 from diagnosis.intake import SYNTHETIC_MARKER, Document, Unreadable, unpack
 from diagnosis.readers import Contents, read
 from diagnosis.table import Part, Skipped
@@ -68,15 +70,17 @@ class Batch:
             **given,
         )
         self.staged.append(evidence)
-        text = self._store_chunks(evidence, document)
+        supplied = salted_hmac("supplied evidence", "", algorithm="sha256")
+        text = self._store_chunks(evidence, document.chunks(supplied))
         contents = read(text)
         deque(text, maxlen=0)  # every line is stored, even if the reader stopped early
         evidence.sha256, evidence.redactions = document.sha256, document.redactions
+        evidence.supplied_mac = supplied.hexdigest()
         evidence.save()
         keep_contents(evidence, contents)
 
-    def _store_chunks(self, evidence: Evidence, document: Document) -> Iterator[bytes]:
-        for text in document.chunks():
+    def _store_chunks(self, evidence: Evidence, texts: Iterator[bytes]) -> Iterator[bytes]:
+        for text in texts:
             self.on_text(len(text))
             if evidence.origin != Origin.COLLECTED and SYNTHETIC_MARKER.encode() in text:
                 evidence.origin = Origin.SYNTHETIC

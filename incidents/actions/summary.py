@@ -1,6 +1,6 @@
 from django.utils.text import Truncator, capfirst
 
-from diagnosis.facts.subject import Subject
+from diagnosis.facts.subject import Subject, host_name
 from incidents.models import Assessment, Collection, Incident, IncidentNode, Origin, Sighting
 from incidents.ranking import ESTABLISHED, Ranking
 
@@ -51,6 +51,9 @@ def _list_nodes(incident: Incident, ranking: Ranking, assessment: Assessment | N
     hosts = [row.subject.host for row in ranking.rows if row.counts]
     hosts += [gpu["host"] for gpu in assessment.gpus] if assessment else []
     hosts += [gpu["host"] for gpu, _, _ in assessment.xids] if assessment else []
+    stated = incident.evidence.filter(origin=Origin.ATTESTED).values_list("attestation", flat=True)
+    hosts += [host_name(each["host"]) for each in stated if each]
+    hosts += [host_name(incident.node)]
     hosts += incident.alerts.values_list("node", flat=True).distinct()
     names = {host[:253] for host in hosts if host}
     if names != set(incident.nodes.values_list("name", flat=True)):

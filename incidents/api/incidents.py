@@ -10,6 +10,7 @@ from incidents.actions import attesting, comments, record, reviews, rows
 from incidents.actions.evidence import Submission, add_evidence
 from incidents.actions.history import lock_at
 from incidents.actions.incidents import Details, open_incident
+from incidents.actions.jobs import start
 from incidents.actions.refusals import AlreadyHere, Refused
 from incidents.api import schemas
 from incidents.api.access import Call, responder, reviewer, viewer
@@ -83,7 +84,7 @@ def upload_evidence(
 @router.post("/{int:id}/attestations", auth=responder, response=_MADE)
 def attest_evidence(request: Call, id: int, body: schemas.NewAttestation) -> Made:
     stated = attesting.Attestation(**body.dict(exclude={"evidence"}))
-    attesting.attest(request.incident, body.evidence, actor=request.user, attestation=stated)
+    start(attesting.attest(request.incident, body.evidence, actor=request.user, attestation=stated))
     return Status(201, whole(request.incident))
 
 
@@ -173,4 +174,4 @@ def _assignee(row: Row, given: Json) -> User | None:
 def _in_utc(moment: datetime | None) -> datetime | None:
     if moment and not 2000 <= moment.year < 3000:
         raise Refused("The time window must lie in this millennium.")
-    return moment.replace(tzinfo=moment.tzinfo or UTC) if moment else None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) if moment else None

@@ -13,12 +13,15 @@ import re2
 from diagnosis.facts.subject import host_name
 from incidents.exports.export import Export
 from incidents.models import Evidence, Incident
+from incidents.quotations import strings_in
 from incidents.reports.basis import subjects_in
+from incidents.reports.building import Report
 
 _NAME = r"[A-Za-z0-9][\w.-]*[A-Za-z0-9]"
 _STAMP = r"(?:[A-Z][a-z]{2} +\d+ [\d:.]+|\d{4}-\d\d-\d\dT[\d:.+Z-]+)"
 _HOST_KEYS = "(?:host_?name|node_?name|NodeHostName|NodeAddr|BatchHost)"
 _BEFORE_USER = r"(?:/home/|/Users/|\bUserId=|\bUSER=|\bLOGNAME=|publickey for |password for )"
+_DEVICE_HOST = rf"(?: on |^(?=.*, w))({_NAME})"
 # A host takes its domain with it, but not the end of a file's name.
 _DOMAIN = r"(?:(?:\.[a-z0-9-]+)*\.(?!(?:txt|log|out|err|json|ya?ml|csv|gz)\b)[a-z]{2,}\b(?!\.\w))?"
 # RE2, as these scan whole files.
@@ -47,10 +50,18 @@ _GENERIC = {
 }
 _EDGE_BEFORE, _EDGE_AFTER = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
 _ADDRESSES = (
-    r"(?P<email>(?<![\w.+-])[\w.+-]{1,64}@(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12}\b(?![:\w]))"
+    r"(?P<email>(?<![\w.+-])[\w.+-]{1,64}@(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12}\b(?!:[~/]))"
     r"|(?P<mac>(?<![\w:])(?:[0-9a-f]{2}:){5}[0-9a-f]{2}(?![\w:]))"
-    r"|(?P<ip>(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)"
-    r"|(?<![\w:])(?=[0-9a-f]{0,4}:[0-9a-f]{0,4}:)[0-9a-f:]{6,39}(?![\w:.]))"
+    # tcpdump writes the port as a fifth number.
+    r"|(?P<ip>(?<![a-z0-9])(?<!\d\.)(?:\d{1,3}\.){3}\d{1,3}(?![a-z0-9]|\.\d{1,5}\.\d|\.0\d)"
+    r"|(?:(?<![\w:])|(?<=[g-z]\d:)|(?<=[g-z]:))(?=[0-9a-f]{0,4}:[0-9a-f]{0,4}:)"
+    r"[0-9a-f:]{6,39}(?![\w:]|\.\d))"
+)
+# cuDNN 9.1.0.70 and cuBLAS 12.4.5.8 have the look of an address.
+_BEFORE_VERSION = re.compile(
+    r"(?:==|\bversion\W{0,3}|\.so\.|(?:nvidia[-_]|\blib|\bcu(?:d|bl|ff|ra|so|sp)|tensorrt)[\w:+-]*"
+    r"(?<!exporter)[ \t=-]+)$",
+    re.IGNORECASE,
 )
 # Their values are Sixlayer's own words, which a short host name must not disturb.
 _FIXED_KEYS = {
@@ -70,7 +81,9 @@ _DIGESTS = {"sha256", "content_sha256"}
 
 
 class Anonymiser:
-    def __init__(self, incident: Incident, evidence: Iterable[Evidence]) -> None:
+    def __init__(
+        self, incident: Incident, evidence: Iterable[Evidence], report: Report | None = None
+    ) -> None:
         self._kinds: dict[str, str] = {}
         self._given: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -78,6 +91,9 @@ class Anonymiser:
         self._learn("user", [*actors, *incident.team.members().values_list("username", flat=True)])
         self._learn("host", [incident.node, *incident.nodes.values_list("name", flat=True)])
         self._learn("host", incident.team.targets.values_list("name", flat=True))
+        if report:
+            self._learn("host", re.findall(_DEVICE_HOST, report["device"] or ""))
+            self._scan("\n".join(strings_in(report)))
         self._scan(f"{incident.given_title}\n{incident.symptom}\n{incident.recovery}")
         for each in evidence:
             self._learn("host", (subject.host or "" for subject in subjects_in(each)))
@@ -98,7 +114,9 @@ class Anonymiser:
 
     def _learn(self, kind: str, names: Iterable[str]) -> None:
         for name in names:
-            name = host_name(name) if kind == "host" else name.lower()
+            # `gpu.acme.example` says whose it is, though `gpu` alone does not.
+            is_short = kind == "host" and host_name(name) not in _GENERIC
+            name = host_name(name) if is_short else name.lower()
             if len(name) > 1 and name not in _GENERIC and not name.replace(".", "").isdigit():
                 self._kinds.setdefault(name, kind)
 
@@ -114,7 +132,8 @@ class Anonymiser:
 
     def _stand_in(self, found: re.Match[str]) -> str:
         kind, name = next((k, v.lower()) for k, v in found.groupdict().items() if v)
-        if kind == "ip" and not _is_telling_address(name):
+        before = found.string[max(0, found.start() - 100) : found.start()]
+        if kind == "ip" and (not _is_telling_address(name) or _BEFORE_VERSION.search(before)):
             return found[0]
         if kind == "email" and host_name(name.partition("@")[2]) in self._kinds:
             return "@".join(map(self.text, found[0].split("@")))  # A login, as in a prompt.

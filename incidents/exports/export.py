@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from incidents.actions.refusals import Refused
-from incidents.models import Incident, Mark, SignOff
+from incidents.models import Evidence, Incident, Mark, SignOff
 from incidents.reports.building import Report, build_report
 from incidents.reports.conditions import Standing
-from incidents.reports.integrity import is_authentic
+from incidents.reports.integrity import is_authentic, text_digest
 
 UNREVIEWED = "Unreviewed"
 _MEANINGS = {
@@ -52,6 +52,15 @@ class Export:
         # The salt stays behind, or an export would let an erased report be confirmed.
         report = {key: value for key, value in sign_off.report.items() if key != "salt"}
         return cls(report, sign_off.is_superseded)
+
+    def evidence_in(self, incident: Incident, *, is_checked: bool) -> list[Evidence]:
+        """The files that the report lists. Check them before they go out under the site's seal."""
+        listed = {int(each["id"]): each["sha256"] for each in self.report["evidence"]}
+        files = [each for each in incident.evidence.readable() if each.pk in listed]
+        for each in files if is_checked else ():
+            if text_digest(each) != listed[each.pk]:
+                raise Refused(f"{each} was altered outside Sixlayer. Run `sixlayer verify`.")
+        return files
 
     @property
     def mark(self) -> str:

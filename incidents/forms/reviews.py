@@ -29,13 +29,11 @@ class AttestationForm(Form):
     reporting_mode = _mode_field(required=True, empty="Choose…")
 
     def __init__(self, *args: Any, incident: Incident, **kwargs: Any) -> None:
-        files = (
-            incident.evidence.readable().filter(origin=Origin.UNATTESTED).only("name", "incident")
-        )
+        files = incident.evidence.readable().filter(origin=Origin.UNATTESTED)
         initial = {"observed_at": timezone.now(), "workload": incident.workload}
         super().__init__(*args, initial=initial, **kwargs)
-        self.fields["files"] = forms.ModelMultipleChoiceField(
-            files, widget=forms.CheckboxSelectMultiple
+        self.fields["files"] = forms.TypedMultipleChoiceField(
+            choices=files.values_list("pk", "name"), coerce=int, widget=forms.CheckboxSelectMultiple
         )
 
     def attestation(self) -> Attestation:

@@ -11,6 +11,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="evidence",
+            name="supplied_mac",
+            field=models.CharField(blank=True, db_index=True, max_length=64),
+        ),
         migrations.CreateModel(
             name="ChartData",
             fields=[

@@ -48,6 +48,8 @@ class Evidence(models.Model):
     attested_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
 
     sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    # Keyed, of the text before redaction: a new pattern cannot make synthetic text look new.
+    supplied_mac = models.CharField(max_length=64, blank=True, db_index=True)
     size = models.PositiveBigIntegerField(default=0)
     line_count = models.PositiveBigIntegerField(default=0)
     redactions = models.PositiveIntegerField(default=0)

@@ -8,8 +8,6 @@ from incidents.presenters.timeline import Entry, timeline
 from incidents.reports.building import build_report
 from incidents.reports.conditions import Standing
 
-MAX_CHANGES = 50
-
 
 class ReviewPage:
     def __init__(self, incident: Incident, reviewer: User | None) -> None:
@@ -39,7 +37,7 @@ class ReviewPage:
             return []
         answered = self.last_answered
         since = (answered and answered.answered_revision) or self.rounds[0].requested_revision
-        entries = timeline(self.incident, MAX_CHANGES)
+        entries = timeline(self.incident, None)
         return [
             e
             for e in entries

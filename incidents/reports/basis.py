@@ -77,8 +77,11 @@ def _device(
     meant = [
         gpu
         for gpu in gpus
-        if any(row.subject.same_gpu(gpu) and not row.subject.conflicts(gpu) for row in confirmed)
+        if (gpu.host in nodes or not (gpu.host and nodes))
+        and any(row.subject.same_gpu(gpu) and not row.subject.conflicts(gpu) for row in confirmed)
     ]
+    if not meant and any(map(_is_about_one_gpu, confirmed)):
+        gpus = []  # The others on its node are not the one that failed.
     on_nodes = [gpu for gpu in gpus if gpu.host in nodes or not (gpu.host or nodes)]
     # One GPU may be known by its UUID in one file and by its address in another.
     shown = meant or on_nodes
@@ -90,11 +93,16 @@ def _device(
             )
         )
     is_absent = bool(confirmed) and all(_leaves_no_gpu(row) for row in confirmed)
-    return f"{_some(sorted(nodes))}, where no GPU was seen" if nodes and is_absent else ""
+    return f"{_some(sorted(nodes))}, with no GPU identified" if nodes and is_absent else ""
+
+
+def _is_about_one_gpu(row: Row) -> bool:
+    return bool(row.subject.uuid or row.subject.bus_id) or row.cause in _GPU_ABSENT
 
 
 def _leaves_no_gpu(row: Row) -> bool:
-    return row.layer not in (Layer.DEVICE, Layer.APPLICATION) or row.cause in _GPU_ABSENT
+    is_between = row.layer not in (Layer.DEVICE, Layer.APPLICATION)
+    return bool(row.cause) and (is_between or row.cause in _GPU_ABSENT)
 
 
 def subjects_in(evidence: Evidence) -> set[Subject]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from incidents.models import Event, Evidence, Incident, Origin, Row, RowStatus, User
+from incidents.models import Column, Event, Evidence, Incident, Origin, Row, RowStatus, User
 from incidents.models.evidence import REAL_ORIGINS
 from incidents.reports.basis import basis_of
 
@@ -110,7 +110,9 @@ def _is_real(evidence: Evidence) -> bool:
 
 
 def _goes_beyond_engine(row: Row) -> bool:
-    return not row.is_indicated or row.engine_status != RowStatus.SUPPORTED
+    claims = (Column.OBSERVATION, Column.HYPOTHESIS)
+    is_reworded = any(row.text(column) != row.engine_text(column) for column in claims)
+    return is_reworded or not row.is_indicated or row.engine_status != RowStatus.SUPPORTED
 
 
 def _involvement(incident: Incident, user: User) -> list[str]:

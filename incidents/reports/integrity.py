@@ -2,13 +2,13 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from incidents import signing
 from incidents.canonical import digest
-from incidents.models import Cell, Event, Evidence, Incident, SignOff
+from incidents.models import Cell, Event, Evidence, Incident, Origin, SignOff
 
 SIGN_OFF = "sign-off 1"
 # Stored digests depend on these lists. A new field needs a new format, not an entry here.
@@ -40,7 +40,7 @@ def problems_of(incident: Incident) -> list[str]:
     found = [
         *_history(incident, events),
         *_evidence(incident, events),
-        *_comments(incident, events),
+        *_words(incident, events),
     ]
     if incident.content_sha256 not in ("", content_digest(incident)):
         found.append("its rows, details or record were altered")
@@ -97,35 +97,58 @@ def _history(incident: Incident, events: list[Event]) -> Iterator[str]:
         yield "its last events were removed, or its revision altered"
 
 
-def _evidence(incident: Incident, events: list[Event]) -> Iterator[str]:
+def evidence_as_told(events: Iterable[Event]) -> dict[int, dict[str, Any]]:
+    """By id, what the history still says of each file."""
     told: dict[int, dict[str, Any]] = {}
-    kinds = (Event.Kind.EVIDENCE_ADDED, Event.Kind.EVIDENCE_ATTESTED)
-    for data in (event.data for event in events if event.kind in kinds and event.data):
-        told.setdefault(data["evidence"], {}).update(data)
-    is_all_told = all(event.data for event in events if event.kind in kinds)
+    for event in events:
+        data = event.data or {}
+        if event.kind == Event.Kind.EVIDENCE_PURGED:
+            told.pop(data.get("evidence", 0), None)
+            for pk, origin in data.get("origins", {}).items():
+                told.setdefault(int(pk), {})["origin"] = origin
+        elif data and event.kind in (Event.Kind.EVIDENCE_ADDED, Event.Kind.EVIDENCE_ATTESTED):
+            told.setdefault(data["evidence"], {}).update(data)
+    return told
+
+
+def _evidence(incident: Incident, events: list[Event]) -> Iterator[str]:
+    told = evidence_as_told(events)
     for evidence in incident.evidence.admitted().defer("parts"):
         recorded = told.pop(evidence.pk, {})
         if evidence.is_purged:
-            # A purge erases what the history says of its file.
-            yield from [f"evidence {evidence.pk} was removed without a purge"] * bool(recorded)
-            continue
-        now = {key: getattr(evidence, key) for key in ("name", "sha256", "origin", "attestation")}
-        is_as_told = not is_all_told or now == {key: recorded.get(key) for key in now}
-        if not is_as_told or recorded.get("sha256", now["sha256"]) != _text_digest(evidence):
+            if recorded:
+                yield f"evidence {evidence.pk} was removed without a purge"
+        elif not _is_as_told(evidence, recorded):
             yield f"evidence {evidence.pk} was altered"
     yield from (f"evidence {pk} was removed" for pk in told)
 
 
-def _comments(incident: Incident, events: list[Event]) -> Iterator[str]:
-    stored = dict(incident.comments.values_list("pk", "text"))
-    for event in events:
-        data = event.data
-        if (
-            event.kind == Event.Kind.COMMENTED
-            and data
-            and stored.get(data["comment"]) != data["text"]
-        ):
+def _is_as_told(evidence: Evidence, recorded: dict[str, Any]) -> bool:
+    known = recorded.keys() & {"name", "sha256", "attestation"}
+    return (
+        evidence.origin == recorded.get("origin")
+        and bool(evidence.attestation) == (evidence.origin == Origin.ATTESTED)
+        and all(getattr(evidence, key) == recorded[key] for key in known)
+        and evidence.sha256 == text_digest(evidence)
+    )
+
+
+def _words(incident: Incident, events: list[Event]) -> Iterator[str]:
+    """Comments and reviewers' answers, wherever a purge has left their events whole."""
+    stored = {pk: said for pk, *said in incident.comments.values_list("pk", "author", "text")}
+    commented = [event for event in events if event.kind == Event.Kind.COMMENTED]
+    for event in commented:
+        if (data := event.data) and stored.get(data["comment"]) != [event.actor_id, data["text"]]:
             yield f"comment {data['comment']} was altered"
+    if len(stored) != len(commented):
+        yield "its comments are not those in its history"
+    verdicts = set(incident.reviews.values_list("answered_by", "verdict"))
+    for event in events:
+        is_verdict = event.kind == Event.Kind.CHANGES_REQUESTED
+        if is_verdict and event.data and (event.actor_id, event.data["text"]) not in verdicts:
+            yield f"the answer of event {event.sequence} was altered"
+    if events and events[0].actor_id != incident.opened_by_id:
+        yield "who opened it was altered"
 
 
 def _sign_off(sign_off: SignOff, events: list[Event]) -> Iterator[str]:
@@ -147,7 +170,7 @@ def _sign_off(sign_off: SignOff, events: list[Event]) -> Iterator[str]:
             yield "signs other rows or evidence than those stored"
 
 
-def _text_digest(evidence: Evidence) -> str:
+def text_digest(evidence: Evidence) -> str:
     found = hashlib.sha256()
     try:
         for text in evidence.text():

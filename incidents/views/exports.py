@@ -37,6 +37,7 @@ def _download(
     """Without a format, the page that offers them."""
     try:
         export = build()
+        evidence = export.evidence_in(incident, is_checked=request.GET.get("format") == "zip")
     except Refused as refusal:
         context = {"incident": incident, "refusal": refusal}
         return render(request, "incidents/reports/export.html", context, status=422)
@@ -46,9 +47,8 @@ def _download(
         )
     if suffix != "zip" and suffix not in FORMATS:
         raise Http404
-    listed = {int(each["id"]) for each in export.report["evidence"]}
-    evidence = [each for each in incident.evidence.readable() if each.pk in listed]
-    anonymiser = Anonymiser(incident, evidence) if "anonymise" in request.GET else None
+    is_anonymous = "anonymise" in request.GET
+    anonymiser = Anonymiser(incident, evidence, export.report) if is_anonymous else None
     export = anonymiser.export(export) if anonymiser else export
     name = export.file_name(suffix)
     if suffix == "zip":

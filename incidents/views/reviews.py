@@ -10,6 +10,7 @@ from incidents.access import access_incident, access_row, access_sign_off, has_r
 from incidents.actions import reviews
 from incidents.actions.attesting import attest as attest_files
 from incidents.actions.comments import comment as add_comment
+from incidents.actions.jobs import start
 from incidents.actions.record import Record, change_record
 from incidents.actions.refusals import Refused
 from incidents.exports.export import Export
@@ -119,8 +120,8 @@ def attest(request: Request, incident_id: int) -> HttpResponse:
     form.initial["files"] = request.GET.getlist("file")
 
     def save() -> None:
-        ids = [each.pk for each in form.cleaned_data["files"]]
-        attest_files(incident, ids, actor=request.user, attestation=form.attestation())
+        ids = form.cleaned_data["files"]
+        start(attest_files(incident, ids, actor=request.user, attestation=form.attestation()))
 
     return edit(
         request,

@@ -9,6 +9,7 @@ import pytest
 from diagnosis.intake import SYNTHETIC_MARKER
 from incidents import signing
 from incidents.cli import main
+from incidents.exports.anonymising import Anonymiser
 from incidents.models import Column, Incident
 from tests.incidents.api_client import ATTESTED
 from tests.incidents.samples import FALLEN_GPU
@@ -194,3 +195,19 @@ def test_names_and_addresses_are_replaced_consistently(api_of, alice, rita, expo
         "driver 550.90.07, VBIOS 96.00.74.00.01, bus 0000:3b:00.0, 09:00:01, 127.0.0.1\n"
     )
     assert verifies(bundle)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("node_10.20.30.40.log", "node_ip-1.log"),
+        ("10.20.30.40.29500 > x", "ip-1.29500 > x"),
+        ("Using eth0:2001:db8::17<0>", "Using eth0:ip-1<0>"),
+        ("dana@corp.example: done", "email-1: done"),
+        ("Jan  5 09:00:01 gpu.acme.example kernel: x", "Jan  5 09:00:01 host-1 kernel: x"),
+        ("nvidia-cudnn-cu12   9.1.0.70, nvidia-cublas-cu12==12.4.5.8, libcublas.so.12.4.5.8", None),
+    ],
+)
+def test_addresses_are_replaced_and_versions_are_not(opened, text, left):
+    incident = opened(f"{text}\n")
+    assert Anonymiser(incident, incident.evidence.all()).text(text) == (left or text)

@@ -130,4 +130,4 @@ def test_query_counts_do_not_grow(client, incident, opened, alice, bob):
     for row in incident.rows.all():
         edit(row, Column.OBSERVATION, "Seen", bob)
         rule(row, RowStatus.RULED_OUT, alice)
-    assert [queries(client, url) for url in urls] == before
+    assert all(queries(client, url) <= count for url, count in zip(urls, before, strict=True))

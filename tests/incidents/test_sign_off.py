@@ -3,6 +3,7 @@
 import pytest
 
 from diagnosis.intake import SYNTHETIC_MARKER
+from incidents.actions.patterns import add_pattern
 from incidents.actions.purging import purge
 from incidents.models import Incident, Job
 from incidents.reports.integrity import is_intact
@@ -184,7 +185,7 @@ def test_the_node_alone_will_do_when_the_gpu_is_missing(responder, reviewer):
         "$ nvidia-smi\nFailed to initialize NVML: Driver/library version mismatch\n", **ATTESTED
     )
     assert reviewer.validate(id).status_code == 201
-    assert responder.get(f"/{id}/report").json()["device"] == "gpu-07, where no GPU was seen"
+    assert responder.get(f"/{id}/report").json()["device"] == "gpu-07, with no GPU identified"
 
 
 @pytest.mark.parametrize("provenance", [ATTESTED, {}])
@@ -271,3 +272,46 @@ def test_a_purge_erases_the_signed_report_and_everything_still_verifies(
         "erased when evidence in it was purged"
         in client.get(signed.sign_offs.get().get_absolute_url()).text
     )
+
+
+def test_a_new_redaction_pattern_does_not_make_synthetic_text_new(responder, ada, team):
+    responder.open(FALLEN_GPU, origin="synthetic")
+    add_pattern(team, actor=ada, pattern="fallen")
+    id = responder.open(FALLEN_GPU, **ATTESTED)
+    assert responder.show(id)["evidence"][0]["origin"] == "synthetic"
+
+
+@pytest.mark.parametrize("filler", [0, 500_000])
+def test_supplying_a_file_again_leaves_the_mark(responder, reviewer, filler):
+    text = FALLEN_GPU + "filler\n" * filler
+    id = responder.open(text, **ATTESTED)
+    work()
+    responder.confirm(id)
+    responder.at_latest(id, "review-requests")
+    reviewer.validate(id)
+    responder.upload(id, text)
+    work()
+    shown = responder.show(id)
+    assert (shown["mark"], len(shown["evidence"])) == ("hardware-validated", 1)
+
+
+def test_files_attested_to_two_hosts_are_about_two_gpus(responder):
+    xid = "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus.\n"
+    id = responder.open(xid, **ATTESTED)
+    responder.upload(id, xid, name="other.txt", **ATTESTED | {"host": "gpu-08"})
+    subjects = [row["subject"] for row in responder.show(id)["rows"]]
+    assert [sum(host in each for each in subjects) for host in ("gpu-07", "gpu-08")] == [1, 1]
+
+
+def test_a_healthy_neighbour_is_not_named_as_the_device(responder):
+    gone = "Unable to determine the device handle for GPU1: Unknown Error\nNVRM: GPU has fallen off the bus.\n"
+    id = responder.open(gone, **ATTESTED)
+    responder.upload(id, f"GPU 0: NVIDIA L4 (UUID: {UUID})\n", name="list.txt", **ATTESTED)
+    responder.confirm(id)
+    assert responder.get(f"/{id}/report").json()["device"] == "gpu-07, with no GPU identified"
+
+
+def test_a_reworded_claim_is_a_persons_own(responder, reviewer):
+    id = responder.ready(FALLEN_GPU, **ATTESTED)
+    responder.confirm(id, hypothesis="The power supply is at fault")
+    assert reviewer.validate(id).json()["sign_offs"][0]["goes_beyond_engine"]

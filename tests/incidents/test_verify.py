@@ -6,10 +6,13 @@ import pytest
 from django.db import connection
 
 from incidents.actions.comments import comment
+from incidents.actions.purging import purge
 from incidents.cli import main, verify
 from incidents.models import Chunk, Comment, EventPayload, Evidence, Incident, Row, SignOff
 from incidents.reports.integrity import content_digest
+from tests.incidents.api_client import ATTESTED
 from tests.incidents.samples import FALLEN_GPU
+from tests.incidents.support import everything_stored
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +65,8 @@ ALTERATIONS = {
     "attestation": (lambda: Evidence.objects.update(attestation={"host": "other"}), "evidence"),
     "lost evidence": (lambda: Evidence.objects.all().delete(), "was removed"),
     "comment": (lambda: Comment.objects.update(text="I never said that"), "comment"),
+    "author": (lambda: Comment.objects.update(author=SignOff.objects.get().signed_by), "comment"),
+    "opener": (lambda: Incident.objects.update(opened_by=None), "who opened it"),
     "report": (alter_report, "sign-off of revision"),
     "lost report": (lambda: SignOff.objects.update(report_text=""), "lost its report"),
     "signer": (
@@ -97,3 +102,25 @@ def test_a_sign_off_by_another_key_is_trusted_only_if_the_site_says_so(signed, s
     assert client.get(f"/incidents/{signed.pk}/export?format=json").status_code == 422
     settings.SIXLAYER_FORMER_PUBLIC_KEYS = [former]
     assert main(["verify"]) == 0
+
+
+def test_a_purge_does_not_stop_other_files_being_checked(api_of, alice, capsys):
+    api = api_of(alice)
+    id = api.open("private-name-4711\n")
+    api.upload(id, FALLEN_GPU, name="private-name-4711.txt")
+    api.upload(id, "more\n", name="more.txt", **ATTESTED | {"workload": "private-name-4711"})
+    first, second, third = Evidence.objects.all()
+    purge(first, actor=alice, reason="Private", also_erase="private-name-4711")
+    assert "private-name" not in everything_stored()
+    assert main(["verify"]) == 0
+    purge(third, actor=alice, reason="Private")
+    assert main(["verify"]) == 0
+    Evidence.objects.filter(pk=second.pk).update(origin="collected")
+    assert main(["verify"]) == 1
+
+
+def test_altered_evidence_is_neither_signed_nor_bundled(api_of, alice, rita, client):
+    id = api_of(alice).ready(FALLEN_GPU, **ATTESTED)
+    Chunk.objects.update(zlib_text=zlib.compress(b"a\nb\n"))
+    assert "altered" in api_of(rita).validate(id).json()["detail"]
+    assert client.get(f"/incidents/{id}/export?format=zip").status_code == 422
