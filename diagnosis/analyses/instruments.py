@@ -133,14 +133,23 @@ class Panel:
 
 def panels(facts: Facts) -> Iterator[Panel]:
     """Samples without times cannot share the time axis, so they get a chart of their own."""
-    groups: dict[tuple[str, bool], dict[object, Series]] = defaultdict(dict)
-    for each in facts.all(Series):
-        # Two collections of one window give the same line twice.
-        groups[each.quantity, each.clock == UNTIMED][name_of(each), each.points] = each
+    groups: dict[tuple[str, bool], dict[str, list[Series]]] = defaultdict(dict)
+    for each in sorted(facts.all(Series), key=lambda each: each.points[0][0] - each.points[-1][0]):
+        namesakes = groups[each.quantity, each.clock == UNTIMED].setdefault(name_of(each), [])
+        if not any(_repeats(each, longer) for longer in namesakes):
+            namesakes.append(each)
     for is_untimed in (False, True):
         for quantity, gauge in GAUGES.items():
-            if found := list(groups[quantity, is_untimed].values()):
+            if found := [each for same in groups[quantity, is_untimed].values() for each in same]:
                 yield _panel(quantity, gauge, found)
+
+
+def _repeats(series: Series, longer: Series) -> bool:
+    """A second collection reads the same window again, and a little more."""
+    if series.clock == UNTIMED or not (series.subject.host or series.subject.pod):
+        return series.points == longer.points
+    (first, _), (last, _) = series.points[0], series.points[-1]
+    return longer.points[0][0] <= first + (last - first) / 10 and last <= longer.points[-1][0]
 
 
 def name_of(series: Series) -> str:

@@ -28,7 +28,8 @@ _EXPORTER = re.compile(r"dcgm|node-exporter|kube-state-metrics|gpu-exporter")
 # Kubernetes makes suffixes without vowels, and operators number their replicas by role.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
 _SUFFIX = re.compile(
-    rf"(?:-{_RANDOM}{{8,10}}(?=-{_RANDOM}{{5}}$))?(?:-(?:master|worker|launcher|head|chief|ps))?"
+    r"-(?=[a-z]*\d)[a-z0-9]{8,10}-[a-z0-9]{5}$"
+    rf"|(?:-{_RANDOM}{{8,10}}(?=-{_RANDOM}{{5}}$))?(?:-(?:master|worker|launcher|head|chief|ps))?"
     rf"(?:-\d{{1,4}})?(?:-{_RANDOM}{{5}})?$"
 )
 

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from incidents.actions.alert_subjects import About
-from incidents.actions.automatic import collect_for
+from incidents.actions.automatic import collect_for, is_stale
 from incidents.actions.collections import LOOK_BACK
 from incidents.actions.history import lock, remark
 from incidents.actions.incidents import Details, create_incident
@@ -134,7 +134,9 @@ def _join(team: Team, key: str, group: list[_Parsed]) -> Incident | None:
         each.alert.incident = incident
     Alert.objects.bulk_create((each.alert for each in group), batch_size=500)
     add_nodes(incident, nodes - seen)
-    # Once for each node of the incident, however many alerts come about it.
+    # Once for each node of the incident, however many alerts come, until that evidence is stale.
+    if is_stale(incident):
+        seen = set()
     subjects = {e.alert.node: e.about.focus for e in reversed(firing) if e.alert.node not in seen}
     queued, held_back = collect_for(incident, list(subjects.values()))
     _tell(incident, Event.Kind.ALERTED, [each.alert for each in group], reason=held_back)

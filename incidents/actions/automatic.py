@@ -3,12 +3,21 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from django.db.models import Max
 from django.utils import timezone
 
 from incidents.actions.collections import enqueue, in_window
 from incidents.actions.planning import Step, agreements_of, is_lead, plan, usual_choice
 from incidents.collectors.scope import Focus
 from incidents.models import Agreement, Collection, Incident, Job
+
+FRESH_FOR = timedelta(minutes=15)
+
+
+def is_stale(incident: Incident) -> bool:
+    """Whether something was collected for it, and nothing lately."""
+    latest = incident.jobs.filter(kind=Job.Kind.COLLECT).aggregate(at=Max("requested_at"))["at"]
+    return bool(latest) and latest < timezone.now() - FRESH_FOR
 
 
 def is_within_limit(agreement: Agreement) -> bool:

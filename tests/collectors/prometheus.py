@@ -59,7 +59,7 @@ SERIES = [
 
 
 @contextmanager
-def started(folder):
+def started(folder, config="{}"):
     start, port = int(time.time()) - MINUTES * 60, free_port()
     samples = (
         f"{name}{{{','.join(f'{key}={chr(34)}{text}{chr(34)}' for key, text in labels.items())}}} "
@@ -68,7 +68,7 @@ def started(folder):
         for minute in range(MINUTES)
     )
     (folder / "samples").write_text("".join(samples) + "# EOF\n")
-    (folder / "prometheus.yml").write_text("{}")
+    (folder / "prometheus.yml").write_text(config)
     quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     fill = "tsdb create-blocks-from openmetrics samples data"
     subprocess.run([program("promtool", "prometheus"), *fill.split()], check=True, **quiet)

@@ -6,8 +6,8 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 
-def agree(visitor, kind, target, terms):
-    assert visitor.post(f"/teams/1/targets/{kind}", name=kind, is_lab="real", **target) == 200
+def agree(visitor, kind, target, terms, team=1):
+    assert visitor.post(f"/teams/{team}/targets/{kind}", name=kind, is_lab="real", **target) == 200
     digest = re.search(r'name="digest" value="(\w+)"', visitor.get("/targets/1/identity"))[1]
     assert visitor.post("/targets/1/identity", digest=digest) == 200
     end = f"{datetime.now(UTC) + timedelta(days=1):%Y-%m-%dT%H:%M}"

@@ -49,7 +49,7 @@ def work():
         jobs.run(waiting.pk)
 
 
-def agreed(team, admin, kind, scope, is_lab=False, name=None, **settings):
+def agreed(team, admin, kind, scope, is_lab=False, name=None, per_hour=0, **settings):
     """An agreement for a new target whose identity is confirmed."""
     target = targets.register(
         team, actor=admin, kind=kind, name=name or f"our-{kind}", is_lab=is_lab, **settings
@@ -57,7 +57,12 @@ def agreed(team, admin, kind, scope, is_lab=False, name=None, **settings):
     targets.confirm(target, actor=admin, digest=targets.presented(target).digest)
     end = timezone.now() + timedelta(days=1)
     return agreements.agree(
-        target, actor=admin, scope=scope, authorised_by="Platform team", expires_at=end
+        target,
+        actor=admin,
+        scope=scope,
+        authorised_by="Platform team",
+        expires_at=end,
+        automatic_per_hour=per_hour,
     )
 
 
