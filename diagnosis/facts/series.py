@@ -65,8 +65,8 @@ def with_gaps(points: Sequence[Point]) -> list[Point]:
     usual = median(steps) if steps else 0
     gaps = [
         (at + usual, None)
-        for (at, _), s in zip(ordered, steps, strict=False)
-        if s > usual * _GAP_STEPS
+        for (at, value), step in zip(ordered, steps, strict=False)
+        if step > usual * _GAP_STEPS and value is not None
     ]
     return sorted([*ordered, *gaps], key=lambda point: point[0])
 

@@ -11,13 +11,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from incidents.actions.alert_subjects import About
-from incidents.actions.automatic import collect_for, is_stale
+from incidents.actions.automatic import automatic_agreements, collect_for, is_stale
 from incidents.actions.collections import LOOK_BACK
 from incidents.actions.history import lock, remark
 from incidents.actions.incidents import Details, create_incident
 from incidents.actions.jobs import request_diagnosis, wake_worker
 from incidents.actions.summary import add_nodes
 from incidents.models import Alert, Event, Incident, Job, Severity, Team
+from incidents.models.incident import FINISHED
 
 MAX_TEXT = 2000
 MAX_NAMES_TOLD = 5
@@ -76,10 +77,9 @@ def receive(team: Team, incoming: Sequence[Incoming]) -> Receipt:
                 stored.resolved_at = each.alert.resolved_at
                 if stored.pk:
                     ended[stored.incident_id].append(stored)
-        for key, group in sorted(fresh.items()):
-            if incident := _join(team, key, group):
-                receipt.incidents.add(incident.pk)
-                receipt.new += len(group)
+        _join(team, groups := _routed(team, fresh))
+        receipt.incidents |= {incident.pk for incident in groups}
+        receipt.new = sum(map(len, groups.values()))
         for alerts in ended.values():
             _note_resolved(alerts)
             receipt.incidents.add(alerts[0].incident_id)
@@ -114,35 +114,45 @@ def _known(team: Team, fingerprints: list[str]) -> dict[str, Alert]:
     return {a.fingerprint: a for some in batches for a in team.alerts.filter(fingerprint__in=some)}
 
 
-def _join(team: Team, key: str, group: list[_Parsed]) -> Incident | None:
-    """An alert that is over before it is first heard of opens nothing."""
-    firing = [each for each in group if not each.alert.resolved_at]
-    route = team.alert_routes.filter(key=key).first()
-    jobs: list[Job] = []
-    if incident := route and Incident(pk=route.incident_id):
-        lock(incident)
-    if not incident or incident.is_finished:
-        if not firing:
-            return None
-        incident = _open(team, firing[0])
-        team.alert_routes.update_or_create(key=key, defaults={"incident": incident})
-        jobs.append(request_diagnosis(incident, None))
-    incident.team = team
-    nodes = {each.alert.node for each in group}
-    seen = set(incident.alerts.filter(node__in=nodes).values_list("node", flat=True).distinct())
-    for each in group:
-        each.alert.incident = incident
-    Alert.objects.bulk_create((each.alert for each in group), batch_size=500)
-    add_nodes(incident, nodes - seen)
-    # Once for each node of the incident, however many alerts come, until that evidence is stale.
-    if is_stale(incident):
-        seen = set()
-    subjects = {e.alert.node: e.about.focus for e in reversed(firing) if e.alert.node not in seen}
-    queued, held_back = collect_for(incident, list(subjects.values()))
-    _tell(incident, Event.Kind.ALERTED, [each.alert for each in group], reason=held_back)
-    for job in (*queued, *jobs):
+def _routed(team: Team, fresh: dict[str, list[_Parsed]]) -> dict[Incident, list[_Parsed]]:
+    """Locks or opens each incident. An alert that is over before it is heard of opens nothing."""
+    routes = dict(team.alert_routes.filter(key__in=fresh).values_list("key", "incident"))
+    unfinished = team.incidents.exclude(state__in=FINISHED).select_for_update(no_key=True)
+    locked = {each.pk: each for each in unfinished.filter(pk__in=routes.values()).order_by("pk")}
+    groups: dict[Incident, list[_Parsed]] = defaultdict(list)
+    for key, group in sorted(fresh.items()):
+        incident = locked.get(routes.get(key, 0))
+        if not incident and (firing := [each for each in group if not each.alert.resolved_at]):
+            incident = _open(team, firing[0])
+            team.alert_routes.update_or_create(key=key, defaults={"incident": incident})
+            _wake(request_diagnosis(incident, None))
+        if incident:
+            groups[incident] += group
+            for each in group:
+                each.alert.incident = incident
+    return groups
+
+
+def _join(team: Team, groups: dict[Incident, list[_Parsed]]) -> None:
+    alerts = [each.alert for group in groups.values() for each in group]
+    earlier = Alert.objects.filter(incident__in=groups).values_list("incident", "node")
+    seen = set(earlier.distinct())
+    Alert.objects.bulk_create(alerts, batch_size=500)
+    agreements = automatic_agreements(team) if groups else []
+    for incident, group in groups.items():
+        unseen = [each for each in group if (incident.pk, each.alert.node) not in seen]
+        add_nodes(incident, {each.alert.node for each in unseen})
+        # Once for each node, however many alerts come, until that evidence is stale.
+        due = group if agreements and is_stale(incident) else unseen
+        subjects = {e.alert.node: e.about.focus for e in reversed(due) if not e.alert.resolved_at}
+        queued, held_back = collect_for(incident, agreements, list(subjects.values()))
+        _tell(incident, Event.Kind.ALERTED, [each.alert for each in group], reason=held_back)
+        _wake(*queued)
+
+
+def _wake(*jobs: Job) -> None:
+    for job in jobs:
         transaction.on_commit(partial(wake_worker, job.pk))
-    return incident
 
 
 def _open(team: Team, first: _Parsed) -> Incident:

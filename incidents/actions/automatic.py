@@ -9,7 +9,7 @@ from django.utils import timezone
 from incidents.actions.collections import enqueue, in_window
 from incidents.actions.planning import Step, agreements_of, is_lead, plan, usual_choice
 from incidents.collectors.scope import Focus
-from incidents.models import Agreement, Collection, Incident, Job
+from incidents.models import Agreement, Collection, Incident, Job, Team
 
 FRESH_FOR = timedelta(minutes=15)
 
@@ -29,10 +29,15 @@ def is_within_limit(agreement: Agreement) -> bool:
     return recent.filter(job__requested_by=None).count() < agreement.automatic_per_hour
 
 
-def collect_for(incident: Incident, subjects: list[Focus]) -> tuple[list[Job], str]:
+def automatic_agreements(team: Team) -> list[Agreement]:
+    return [each for each in agreements_of(team) if each.automatic_per_hour]
+
+
+def collect_for(
+    incident: Incident, agreements: list[Agreement], subjects: list[Focus]
+) -> tuple[list[Job], str]:
     """The jobs to start, and why anything was held back. The caller holds the incident's lock."""
     named = [focus for focus in subjects if focus != Focus()]
-    agreements = [a for a in agreements_of(incident.team) if a.automatic_per_hour] if named else []
     jobs, reasons = [], {}
     for focus in named if agreements else ():
         steps = _steps(agreements, in_window(focus, incident))

@@ -290,4 +290,7 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("team", "key"), name="one_route")],
             },
         ),
+        migrations.AddIndex(
+            model_name="alert", index=models.Index(fields=["incident", "node"], name="alert_nodes")
+        ),
     ]

@@ -23,6 +23,7 @@ class Alert(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["team", "fingerprint"], name="alert_once"),)
+        indexes = (models.Index(fields=["incident", "node"], name="alert_nodes"),)
 
     def __str__(self) -> str:
         return self.name

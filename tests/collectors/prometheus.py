@@ -72,7 +72,7 @@ def started(folder, config="{}"):
     quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     fill = "tsdb create-blocks-from openmetrics samples data"
     subprocess.run([program("promtool", "prometheus"), *fill.split()], check=True, **quiet)
-    options = f"--config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:{port}"
+    options = f"--config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:{port} --rules.alert.resend-delay=1s"
     url = f"http://127.0.0.1:{port}"
 
     def is_ready():

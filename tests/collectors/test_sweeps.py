@@ -32,7 +32,7 @@ def test_a_sweep_finds_the_faulty_nodes_and_one_click_opens_an_incident(
     on_cluster, host, team, ada, client
 ):
     agreed(team, ada, "host", Scope(nodes=("work-1",)), address=host.address, key=host.key)
-    host.install({"dmesg": printing(f"{BOOT}\n[Mon Jan  5 09:00:00 2026] {XID}")})
+    host.install({"dmesg": printing(f"{BOOT}\n[{timezone.now():%a %b %d %H:%M:%S %Y}] {XID}")})
     client.post(f"/teams/{team.pk}/fleet/sweep")
     assert "Sweeping: 0 of 2" in client.get(f"/teams/{team.pk}/fleet").text
     nodes = visit_all()
