@@ -53,7 +53,7 @@ def fleet(request: Request, team_id: int) -> HttpResponse:
         "page": Paginator(grid.standing_out if grid else [], MAX_LISTED).get_page(
             request.GET.get("page")
         ),
-        "layers": Layer,
+        "layers": list(Layer),
         "earlier": earlier,
         "mutes": team.mutes.current().select_related("added_by"),
         "recent_nodes": list(dict.fromkeys(named.values_list("name", flat=True)[:MAX_LISTED])),
