@@ -7,6 +7,8 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from django.conf import settings
 
+from incidents.site.home import write_lines
+
 _PREFIX = "ed25519:"
 
 
@@ -15,7 +17,14 @@ def public_key() -> str:
 
 
 def trusted_keys() -> list[str]:
-    return [public_key(), *settings.SIXLAYER_FORMER_PUBLIC_KEYS]
+    return [public_key(), *settings.SIXLAYER_FORMER_PUBLIC_KEYS, *_inherited_keys()]
+
+
+def inherit(keys: list[str]) -> list[str]:
+    """Go on trusting what a restored site trusted. Return the keys that were new."""
+    if new := [key for key in dict.fromkeys(keys) if key not in trusted_keys()]:
+        write_lines(settings.SIXLAYER_FORMER_KEYS_FILE, [*_inherited_keys(), *new])
+    return new
 
 
 def sign(purpose: str, message: bytes) -> str:
@@ -30,6 +39,11 @@ def is_signed(purpose: str, message: bytes, signature: str, key: str) -> bool:
     except (InvalidSignature, ValueError):
         return False
     return True
+
+
+def _inherited_keys() -> list[str]:
+    path = settings.SIXLAYER_FORMER_KEYS_FILE
+    return path.read_text().split() if path.exists() else []
 
 
 def _framed(purpose: str, message: bytes) -> bytes:

@@ -7,6 +7,8 @@ import json
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
+from incidents.site.home import new_key, secret_key, write_lines
+
 
 class KeyLost(Exception):
     """None of the site's keys opens it."""
@@ -23,6 +25,17 @@ def unseal(sealed: bytes) -> dict[str, str]:
         raise KeyLost from None
 
 
+def add_key() -> None:
+    """The older ones stay, for a process that is sealing just now and for older backups."""
+    write_lines(settings.SIXLAYER_CREDENTIAL_KEY_FILE, [new_key(), *_generated_keys()])
+
+
+def _generated_keys() -> list[str]:
+    # Read at each use, so that running processes see a rotation.
+    return secret_key(settings.SIXLAYER_CREDENTIAL_KEY_FILE).splitlines()
+
+
 def _keys() -> MultiFernet:
-    digests = (hashlib.sha256(key.encode()).digest() for key in settings.SIXLAYER_CREDENTIAL_KEYS)
+    keys = settings.SIXLAYER_CREDENTIAL_KEYS or _generated_keys()
+    digests = (hashlib.sha256(key.strip().encode()).digest() for key in keys if key.strip())
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])

@@ -1,21 +1,39 @@
 """Starts, runs and recovers jobs."""
 
+import logging
+import time
+from collections import deque
 from contextlib import suppress
+from datetime import timedelta
 
+from django.db import Error as DatabaseError
 from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
 
-from incidents.actions import notifying, sweeps
+from diagnosis.version import engine_version
+from incidents.actions import notifying, retention, sweeps
 from incidents.actions.collecting import collect, give_up
 from incidents.actions.crashes import log_crash
 from incidents.actions.diagnosing import diagnose, is_quick_to_diagnose
 from incidents.actions.history import lock, lock_unfinished, record
 from incidents.actions.leases import Lease, LeaseLost, claimable_jobs
+from incidents.actions.staging import drop_staged
 from incidents.actions.uploads import discard_uploads, read_uploads
 from incidents.models import Event, Incident, Job, Upload, User
 from incidents.site.celery import send
+from incidents.site.outages import is_outage
 from incidents.spool.files import delete_abandoned
 
+logger = logging.getLogger(__name__)
+
 MAX_ATTEMPTS = 3
+AFTER_AN_OUTAGE = timedelta(seconds=15)
+# Bounded, because a job that is larger than the disk would fill it again for ever.
+OUTAGES_EXCUSED = 1000
+
+# Cut short by an outage, and not handed back yet because the database was still away.
+_interrupted: deque[Lease] = deque(maxlen=100)
 
 
 def request_diagnosis(incident: Incident, actor: User | None) -> Job:
@@ -43,49 +61,97 @@ def wake_worker(job_id: int) -> None:
     send("run_job", job_id)
 
 
+def bytes_to_read(job: Job) -> int:
+    if job.kind == Job.Kind.READ_UPLOADS:
+        return int(job.uploads.aggregate(sum=Sum("size", default=0))["sum"])
+    unread = job.incident.evidence.readable().exclude(facts__engine_version=engine_version())
+    return int(unread.aggregate(sum=Sum("size", default=0))["sum"])
+
+
 def run(job_id: int) -> None:
     """Does nothing unless the job is free, so a message may arrive any number of times."""
-    lease = Lease.claim(job_id)
-    if lease is None:
-        return
-    with suppress(LeaseLost):
-        if lease.job.attempt > MAX_ATTEMPTS:
-            _fail(lease)  # each attempt took its worker down
-        else:
-            _attempt(lease)
+    try:
+        with suppress(LeaseLost):
+            if not (lease := Lease.claim(job_id)):
+                return
+            if lease.job.tries > MAX_ATTEMPTS:
+                _fail(lease)  # each attempt took its worker down
+            else:
+                _attempt(lease)
+    except DatabaseError as error:
+        if not is_outage(error):
+            raise
+        logger.warning("Job %d waits for the database.", job_id, extra={"job": job_id})
 
 
 def sweep() -> None:
     """Recover from lost messages and dead workers."""
+    for _ in range(len(_interrupted)):
+        _hand_back(_interrupted.popleft(), wait=timedelta())
     for job_id in list(claimable_jobs().values_list("pk", flat=True)):
         wake_worker(job_id)
+    delete_abandoned(wanted=set(Upload.objects.values_list("spool_id", flat=True)))
     notifying.sweep()
     sweeps.keep_going()
-    delete_abandoned(wanted=set(Upload.objects.values_list("spool_id", flat=True)))
+    retention.keep_going()
+
+
+def fail_uploads_without_keys() -> int:
+    """After a restore: a backup holds neither the spool nor its keys."""
+    waiting = Job.objects.unfinished().filter(uploads__spool_key=b"").distinct()
+    ids = list(waiting.values_list("pk", flat=True))
+    Job.objects.filter(pk__in=ids).update(lease_expires_at=timezone.now())
+    for lease in filter(None, map(Lease.claim, ids)):
+        _fail(lease)
+    return len(ids)
 
 
 def _attempt(lease: Lease) -> None:
+    job, began = lease.job, time.monotonic()
     try:
-        if lease.job.kind == Job.Kind.READ_UPLOADS:
-            run(read_uploads(lease).pk)
-        elif lease.job.kind == Job.Kind.COLLECT:
-            for job in collect(lease):
-                (run if job.kind == Job.Kind.DIAGNOSE else wake_worker)(job.pk)
-        else:
-            diagnose(lease)
+        following = _work(lease)
     except LeaseLost:
         raise
     except Exception as error:
-        log_crash(lease.job, error)
-        if lease.job.attempt < MAX_ATTEMPTS:
+        if is_outage(error) and job.excused < OUTAGES_EXCUSED:
+            logger.warning("%s waits for the disk or the database.", job, extra={"job": job.pk})
+            _hand_back(lease, wait=AFTER_AN_OUTAGE)
+            return
+        log_crash(job, error)
+        if job.tries < MAX_ATTEMPTS:
             lease.release()
         else:
             _fail(lease)
+        return
+    about = {"job": job.pk, "kind": job.kind, "incident": job.incident_id, "attempt": job.attempt}
+    logger.info("%s ended.", job, extra=about | {"seconds": round(time.monotonic() - began, 3)})
+    for each in following:
+        (run if each.kind == Job.Kind.DIAGNOSE else wake_worker)(each.pk)
+
+
+def _work(lease: Lease) -> list[Job]:
+    """Return the jobs that follow."""
+    if lease.job.kind == Job.Kind.READ_UPLOADS:
+        return [read_uploads(lease)]
+    if lease.job.kind == Job.Kind.COLLECT:
+        return collect(lease)
+    diagnose(lease)
+    return []
+
+
+def _hand_back(lease: Lease, *, wait: timedelta) -> None:
+    try:
+        with suppress(LeaseLost), transaction.atomic():
+            lease.excuse(wait)
+            drop_staged(lease.job)  # It may be what filled the disk.
+    except DatabaseError:
+        _interrupted.append(lease)
 
 
 @transaction.atomic
 def _fail(lease: Lease) -> None:
     job = lease.job
+    logger.error("%s was given up.", job, extra={"job": job.pk, "incident": job.incident_id})
     if job.kind == Job.Kind.COLLECT:
         give_up(lease, "It failed three times. The server's log has the error.")
         return

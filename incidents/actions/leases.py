@@ -1,5 +1,6 @@
 """Who is working on a job. A lease that is not renewed lets another worker take over."""
 
+import threading
 import time
 from datetime import timedelta
 
@@ -11,14 +12,17 @@ from incidents.models import Job
 LEASE = timedelta(seconds=45)
 RENEW_EVERY_SECONDS = 0.5
 
+# Set when this worker has been asked to stop. Each job is handed back at its next renewal.
+stopping = threading.Event()
+
 
 class LeaseLost(Exception):
     """Another worker has taken the job over, or a person has cancelled it."""
 
 
 def claimable_jobs() -> QuerySet[Job]:
-    expired = Q(state=Job.State.RUNNING, lease_expires_at__lt=timezone.now())
-    return Job.objects.filter(Q(state=Job.State.QUEUED) | expired)
+    is_free = Q(lease_expires_at=None) | Q(lease_expires_at__lt=timezone.now())
+    return Job.objects.unfinished().filter(is_free)
 
 
 class Lease:
@@ -29,7 +33,7 @@ class Lease:
     @classmethod
     def claim(cls, job_id: int) -> "Lease | None":
         job = claimable_jobs().filter(pk=job_id).select_related("incident__team").first()
-        if job is None:
+        if job is None or stopping.is_set():
             return None
         still_free = claimable_jobs().filter(pk=job_id, attempt=job.attempt)
         if not still_free.update(
@@ -44,6 +48,9 @@ class Lease:
 
     def renew(self, percent_done: int = 0) -> None:
         """Cheap enough to call for every chunk."""
+        if stopping.is_set():
+            self.excuse()
+            raise LeaseLost
         if time.monotonic() - self._renewed_at >= RENEW_EVERY_SECONDS:
             self._update(lease_expires_at=timezone.now() + LEASE, percent_done=percent_done)
             self._renewed_at = time.monotonic()
@@ -56,6 +63,12 @@ class Lease:
 
     def release(self) -> None:
         self._update(state=Job.State.QUEUED, lease_expires_at=None)
+
+    def excuse(self, wait: timedelta = timedelta()) -> None:
+        """Hand the job back without counting this attempt."""
+        self._update(
+            state=Job.State.QUEUED, excused=F("excused") + 1, lease_expires_at=timezone.now() + wait
+        )
 
     def finish(self, state: Job.State = Job.State.DONE) -> None:
         """Call it in the transaction that stores the result, so the result is stored once."""

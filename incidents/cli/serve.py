@@ -1,71 +1,105 @@
-"""`sixlayer serve`: the web server and a worker, on one machine."""
+"""`sixlayer serve` runs the web server and a worker; `web` and `worker` run one of them."""
 
 import argparse
+import ipaddress
+import logging
 import os
-import signal
+import socket
 import sys
-import threading
 from collections.abc import Callable
+from functools import partial
 
 from incidents.cli.startup import open_site
 from incidents.site import DEFAULT_PORT
 
-HOST = "127.0.0.1"
-WEB_SERVER = (
-    *("granian", "incidents.site.wsgi:application", "--interface", "wsgi", "--host", HOST),
-    *("--blocking-threads", "8", "--backpressure", "256", "--respawn-failed-workers"),
-    *("--workers-kill-timeout", "3", "--log-level", "error"),
-)
-WORKER = (
-    *("celery", "--quiet", "--app", "incidents.site.celery", "worker"),
-    *("--pool", "threads", "--concurrency", "4"),
-    *("--without-gossip", "--without-mingle", "--without-heartbeat"),
-)
+logger = logging.getLogger(__name__)
+
+LOOPBACK = "127.0.0.1"
+WEB_THREADS = 16
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
-    parser = add_parser("serve", help=f"run the workbench on {HOST}")
-    parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N")
-    parser.add_argument("--demo", action="store_true", help="add a few synthetic incidents")
-    parser.set_defaults(run=run)
+    both = add_parser("serve", help="run the workbench: the web server and a worker")
+    alone = add_parser("web", help="run the web server alone")
+    for parser, run in ((both, serve), (alone, web)):
+        parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N")
+        parser.add_argument(
+            "--host",
+            type=ipaddress.ip_address,
+            default=LOOPBACK,
+            metavar="ADDRESS",
+            help=f"the IP address to listen on; default: {LOOPBACK}",
+        )
+        parser.set_defaults(run=run)
+    both.add_argument("--demo", action="store_true", help="add a few synthetic incidents")
+    add_parser("worker", help="run a worker alone").set_defaults(run=worker)
 
 
-def run(args: argparse.Namespace) -> int:
-    from incidents.site.supervisor import Child
+def serve(args: argparse.Namespace) -> int:
+    from incidents.site.supervisor import supervise
 
-    _require_free_port(args.port)
-    if os.geteuid() == 0:
-        print("sixlayer: running as root; an ordinary account is safer.", file=sys.stderr)
+    _open(args)
+    greeting = _prepare(demo=args.demo)
+    programs = {"web server": _web_server(args), "worker": _worker()}
+    return supervise(programs, partial(_is_healthy, args), partial(print, greeting, flush=True))
+
+
+def web(args: argparse.Namespace) -> int:
+    """It makes no account and prints no link, as its log may go anywhere."""
+    from incidents.site.address import site_url
+    from incidents.site.supervisor import supervise
+
+    _open(args)
+    announce = partial(logger.info, "Sixlayer is serving %s", site_url())
+    return supervise({"web server": _web_server(args)}, partial(_is_healthy, args), announce)
+
+
+def worker(args: argparse.Namespace) -> int:
+    from incidents.site.supervisor import supervise
+
+    _open(None)
+    announce = partial(logger.info, "The worker is starting.")
+    return supervise({"worker": _worker()}, lambda: True, announce)
+
+
+def _web_server(args: argparse.Namespace) -> list[str]:
+    return [
+        *("granian", "incidents.site.wsgi:application", "--interface", "wsgi"),
+        *("--host", str(args.host), "--port", str(args.port)),
+        *("--blocking-threads", str(WEB_THREADS), "--backpressure", "256"),
+        *("--respawn-failed-workers", "--workers-kill-timeout", "3", "--log-level", "error"),
+    ]
+
+
+def _worker() -> list[str]:
+    from incidents.site.lanes import THREADS
+
+    return [
+        *("celery", "--quiet", "--app", "incidents.site.celery", "worker"),
+        *("--pool", "threads", "--concurrency", str(THREADS)),
+        *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+    ]
+
+
+def _open(listening: argparse.Namespace | None) -> None:
+    if listening:
+        _require_free_port(listening.host, listening.port)
     open_site()
-    greeting = _prepare(args.port, demo=args.demo)
+    from django.db import connections
 
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stopping.set())
-    web = Child("web server", *WEB_SERVER, "--port", str(args.port))
-    children = (web, Child("worker", *WORKER))
-    try:
-        while not _is_healthy(args.port):
-            if not web.is_running:
-                raise SystemExit("sixlayer: the web server did not start.")
-            if stopping.wait(0.1):
-                return 0
-        print(greeting, flush=True)
-        while not stopping.wait(2):
-            for child in children:
-                if not child.is_running:
-                    print(f"The {child.name} stopped; starting it again.", file=sys.stderr)
-                    child.restart()
-        print("Stopping. Unfinished work resumes at the next start.", file=sys.stderr)
-    finally:
-        for child in children:
-            child.ask_to_stop()
-        for child in children:
-            child.reap()
-    return 0
+    from incidents.site.address import remember_port
+
+    _require_willing_broker()
+    if os.geteuid() == 0:
+        logger.warning("Running as root; an ordinary account is safer.")
+    if listening:
+        remember_port(listening.port)
+    connections.close_all()
 
 
-def _prepare(port: int, *, demo: bool) -> str:
+def _prepare(*, demo: bool) -> str:
     """Make a new site usable, and say how to get in."""
     import shlex
 
@@ -74,9 +108,8 @@ def _prepare(port: int, *, demo: bool) -> str:
 
     from incidents.actions.people import first_membership, issue_sign_in_token
     from incidents.demo import add_demo_incidents
-    from incidents.site.address import remember_port, sign_in_url, site_url
+    from incidents.site.address import sign_in_url, site_url
 
-    remember_port(port)
     first = first_membership()
     if demo:
         add_demo_incidents(first.team)
@@ -90,26 +123,42 @@ def _prepare(port: int, *, demo: bool) -> str:
     return f"Sixlayer is serving {site_url()} from {settings.SIXLAYER_HOME}\n{way_in}"
 
 
-def _require_free_port(port: int) -> None:
-    import socket
+def _require_willing_broker() -> None:
+    """One that is away may come back. One that refuses us will not change its mind."""
+    from redis import AuthenticationError, ResponseError
 
+    from incidents.site.health import broker_error
+
+    error = broker_error()
+    if isinstance(error, AuthenticationError | ResponseError):
+        raise SystemExit(f"sixlayer: Redis refuses CELERY_BROKER_URL: {error}")
+    if error:
+        logger.warning("CELERY_BROKER_URL cannot be reached, and jobs will wait: %s", error)
+
+
+def _require_free_port(host: Address, port: int) -> None:
     if not 0 < port < 2**16:
         raise SystemExit("sixlayer: --port must be between 1 and 65535.")
+    if not host.is_loopback and not os.environ.get("SIXLAYER_URL"):
+        raise SystemExit("sixlayer: with that --host, set SIXLAYER_URL to the site's address.")
     # Granian sets SO_REUSEPORT, so it would share the port with another site and say nothing.
     try:
-        socket.create_server((HOST, port)).close()
+        family = socket.AF_INET if host.version == 4 else socket.AF_INET6
+        socket.create_server((str(host), port), family=family).close()
     except OSError as error:
         raise SystemExit(
-            f"sixlayer: cannot listen on port {port}: {error.strerror}. Choose one with --port."
+            f"sixlayer: cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}. "
+            "Choose another with --port or --host."
         ) from None
 
 
-def _is_healthy(port: int) -> bool:
+def _is_healthy(args: argparse.Namespace) -> bool:
     from contextlib import closing
     from http.client import HTTPConnection, HTTPException
 
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(str(args.host), str(args.host))
     try:
-        with closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+        with closing(HTTPConnection(host, args.port, timeout=5)) as connection:
             connection.request("GET", "/healthz")
             return connection.getresponse().status == 200
     except (OSError, HTTPException):

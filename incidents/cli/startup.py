@@ -1,23 +1,40 @@
 """Starts Django for the commands that need the site's database."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from incidents.site import SETTINGS_MODULE
+
+logger = logging.getLogger(__name__)
 
 
 def open_site() -> None:
     """Load the settings and bring the database up to date, or exit with one clear line."""
+    with site_as_it_is():
+        from incidents.backup.upgrading import upgrade
+
+        if saved := upgrade():
+            logger.warning("The database was upgraded. Its backup from before is %s", saved)
+
+
+@contextmanager
+def site_as_it_is() -> Iterator[None]:
+    """Load the settings. Trouble with them, the home or the database ends in one clear line."""
     import django
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import call_command
     from django.db import DatabaseError
+
+    from incidents.backup import Unusable
 
     # Not setdefault: the shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS_MODULE
     try:
         django.setup()
-        call_command("migrate", verbosity=0)
-    except ImproperlyConfigured as error:
+        _require_unicode()
+        yield
+    except (ImproperlyConfigured, Unusable) as error:
         raise SystemExit(f"sixlayer: {error}") from None
     except OSError as error:
         raise SystemExit(f"sixlayer: cannot use SIXLAYER_HOME: {error}") from None
@@ -25,3 +42,13 @@ def open_site() -> None:
         setting = "DATABASE_URL" if os.environ.get("DATABASE_URL") else "SIXLAYER_HOME"
         reason = str(error).partition("\n")[0]
         raise SystemExit(f"sixlayer: cannot use the database in {setting}: {reason}") from None
+
+
+def _require_unicode() -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import connection
+
+    if connection.vendor == "postgresql":
+        connection.ensure_connection()
+        if connection.connection.info.parameter_status("server_encoding") != "UTF8":
+            raise ImproperlyConfigured("DATABASE_URL must name a database whose encoding is UTF8.")

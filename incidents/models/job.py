@@ -34,6 +34,9 @@ class Job(models.Model):
     finished_at = models.DateTimeField(null=True)
     # Also the lease's token: a worker that stalled finds the number changed, and stops.
     attempt = models.PositiveSmallIntegerField(default=0)
+    # The attempts that an outage or a planned stop cut short, which do not count against it.
+    excused = models.PositiveSmallIntegerField(default=0)
+    # For a queued job, the time before which it is left alone.
     lease_expires_at = models.DateTimeField(null=True)
     percent_done = models.PositiveSmallIntegerField(default=0)
 
@@ -44,6 +47,10 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"Job {self.pk} ({self.kind})"
+
+    @property
+    def tries(self) -> int:
+        return self.attempt - self.excused
 
 
 class Upload(models.Model):

@@ -2,6 +2,10 @@
 
 from django.urls import path
 
-from incidents.views import public
+from incidents.views import operating
 
-urlpatterns = [path("healthz", public.healthz, name="healthz")]
+urlpatterns = [
+    path("healthz", operating.healthz, name="healthz"),
+    path("readyz", operating.readyz, name="readyz"),
+    path("metrics", operating.metrics, name="metrics"),
+]

@@ -1,41 +1,49 @@
-"""Everything an operator can change comes from the environment; docs/workbench.md lists it."""
+"""Everything an operator can change comes from the environment; docs/operating.md lists it."""
 
 import os
-from typing import Any
 from urllib.parse import urlsplit
 
-import dj_database_url
 from csp.constants import NONE, SELF
-from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
-from incidents.site import environment
-from incidents.site.home import open_home, private_file, secret_key
+from incidents.site import environment, logs, services
+from incidents.site.home import open_home, secret_key
+
+environment.refuse_misspellings()
 
 SIXLAYER_HOME = open_home()
 SIXLAYER_SPOOL = SIXLAYER_HOME / "spool"
-SIXLAYER_URL: str = os.environ.get("SIXLAYER_URL", "").rstrip("/")
+SIXLAYER_URL: str = environment.site_url()
+SIXLAYER_RETENTION_DAYS = environment.count("SIXLAYER_RETENTION_DAYS", 0, most=36500)
+SIXLAYER_METRICS_TOKENS = environment.keys("SIXLAYER_METRICS_TOKEN")
 
 DEBUG = False
-SECRET_KEY = secret_key(SIXLAYER_HOME)
-# The first seals new credentials, and the others still open old ones.
-SIXLAYER_CREDENTIAL_KEYS = environment.keys("SIXLAYER_CREDENTIAL_KEYS") or [
-    secret_key(SIXLAYER_HOME, "credential-key")
-]
+SECRET_KEY = secret_key(SIXLAYER_HOME / "secret-key")
+# The first seals new credentials, and the others still open old ones. Without any, the file's do.
+SIXLAYER_CREDENTIAL_KEYS = environment.keys("SIXLAYER_CREDENTIAL_KEYS")
+SIXLAYER_CREDENTIAL_KEY_FILE = SIXLAYER_HOME / "credential-key"
+if not SIXLAYER_CREDENTIAL_KEYS:
+    secret_key(SIXLAYER_CREDENTIAL_KEY_FILE)  # Now, so that a copy of the keys includes it.
 SIXLAYER_SIGNING_KEY = "".join(environment.keys("SIXLAYER_SIGNING_KEY")) or secret_key(
-    SIXLAYER_HOME, "signing-key"
+    SIXLAYER_HOME / "signing-key"
 )
-SIXLAYER_FORMER_PUBLIC_KEYS = environment.listed("SIXLAYER_FORMER_PUBLIC_KEYS")
+SIXLAYER_FORMER_PUBLIC_KEYS = environment.public_keys("SIXLAYER_FORMER_PUBLIC_KEYS")
+SIXLAYER_FORMER_KEYS_FILE = SIXLAYER_HOME / "former-public-keys"
 SIXLAYER_KUBECONFIGS = SIXLAYER_HOME / "kubeconfigs"
 SIXLAYER_IN_CLUSTER_TEAMS = environment.listed("SIXLAYER_IN_CLUSTER_TEAMS")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
+ALLOWED_HOSTS = ["127.0.0.1", "[::1]", "localhost"]
 
 if SIXLAYER_URL:
-    _url = urlsplit(SIXLAYER_URL)
-    if _url.scheme not in ("http", "https") or not _url.hostname or _url.path:
-        raise ImproperlyConfigured("SIXLAYER_URL must look like https://sixlayer.example.com")
-    ALLOWED_HOSTS.append(_url.hostname)
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(SIXLAYER_URL).netloc)[0])
     CSRF_TRUSTED_ORIGINS = [SIXLAYER_URL]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _url.scheme == "https"
+if SIXLAYER_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(SIXLAYER_URL).netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Browsers' preload list takes only whole domains, and is for their owner to ask for.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 INSTALLED_APPS = [
     "incidents",
@@ -54,6 +62,10 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "incidents.site.edge.observe",
+    "incidents.site.edge.answer_probes",
+    "incidents.site.edge.limit_large_bodies",
+    "incidents.site.edge.assume_the_sites_scheme",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -84,41 +96,16 @@ TEMPLATES = [
     }
 ]
 
-_database: Any
-if _database_url := os.environ.get("DATABASE_URL"):
-    if not _database_url.startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://, or be unset.")
-    try:
-        _database = dj_database_url.parse(_database_url)
-    except ValueError:
-        raise ImproperlyConfigured("DATABASE_URL is not a valid URL.") from None
-else:
-    _database = {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": private_file(SIXLAYER_HOME / "sixlayer.sqlite3"),
-        "OPTIONS": {
-            # SQLite has no row locks; this makes each transaction wait its turn instead.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            # Without secure_delete, purged evidence would stay in the file's free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
-        },
-    }
-DATABASES = {"default": _database}
+DATABASES = {"default": services.database(SIXLAYER_HOME)}
 
 SIXLAYER_LOCAL_BROKER = SIXLAYER_HOME / "broker.sqlite3"
-CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL") or (
-    f"sqla+sqlite:///{private_file(SIXLAYER_LOCAL_BROKER)}"
-)
-if not CELERY_BROKER_URL.startswith(("redis://", "rediss://", "sqla+sqlite://")):
-    raise ImproperlyConfigured("CELERY_BROKER_URL must start with redis://, or be unset.")
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = services.broker(SIXLAYER_LOCAL_BROKER)
 CELERY_TASK_IGNORE_RESULT = True
 # A message that cannot be sent is sent by the next sweep, so a request does not wait for it.
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 AUTH_USER_MODEL = "incidents.User"
 LOGIN_URL = "sign-in"
@@ -136,7 +123,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_PRESERVE_USERNAME_CASING = True
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(SIXLAYER_URL).scheme or "http"
-ALLAUTH_TRUSTED_PROXY_COUNT = environment.count("SIXLAYER_PROXIES", 1 if SIXLAYER_URL else 0)
+ALLAUTH_TRUSTED_PROXY_COUNT = environment.count("SIXLAYER_PROXIES", int(bool(SIXLAYER_URL)), most=9)
 SOCIALACCOUNT_ADAPTER = "incidents.views.single_sign_on.Adapter"
 SOCIALACCOUNT_PROVIDERS = environment.oidc_providers()
 # The content security policy lets no form lead to another site.
@@ -158,7 +145,7 @@ SESSION_COOKIE_AGE = 30 * 24 * 3600
 
 globals().update(_email := environment.email_settings())
 SIXLAYER_SENDS_EMAIL = bool(_email)
-DEFAULT_FROM_EMAIL = os.environ.get("SIXLAYER_EMAIL_FROM") or f"sixlayer@{ALLOWED_HOSTS[-1]}"
+DEFAULT_FROM_EMAIL = environment.sender(f"sixlayer@{ALLOWED_HOSTS[-1]}")
 EMAIL_TIMEOUT = 15
 
 # Django's own handler for large files would write unredacted text to a temporary file.
@@ -189,11 +176,4 @@ WHITENOISE_USE_FINDERS = True
 USE_I18N = False
 TIME_ZONE = "UTC"
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
-}
+LOGGING = logs.configuration()

@@ -3,13 +3,17 @@
 Run as a program, this file is the child's side: `python -m incidents.site.supervisor MODULE ARGS`.
 """
 
+import logging
 import os
 import runpy
 import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+
+logger = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5
 
@@ -41,6 +45,35 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
+
+
+def supervise(
+    programs: dict[str, list[str]], is_up: Callable[[], bool], announce: Callable[[], None]
+) -> int:
+    """Until a signal. Each program is a module and its arguments."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    children = [Child(name, *command) for name, command in programs.items()]
+    try:
+        while not is_up():
+            if not children[0].is_running:
+                raise SystemExit(f"sixlayer: the {children[0].name} did not start.")
+            if stopping.wait(0.1):
+                return 0
+        announce()
+        while not stopping.wait(2):
+            for child in children:
+                if not child.is_running:
+                    logger.warning("The %s stopped; starting it again.", child.name)
+                    child.restart()
+        logger.warning("Stopping. Unfinished work resumes at the next start.")
+    finally:
+        for child in children:
+            child.ask_to_stop()
+        for child in children:
+            child.reap()
+    return 0
 
 
 def _die_with_supervisor() -> None:

@@ -1,11 +1,12 @@
 """Seekable encrypted files: AES-GCM over fixed blocks, with the block's number as its nonce."""
 
 import io
+import logging
 import os
 import time
 import uuid
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +14,12 @@ from typing import TYPE_CHECKING
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 
+from incidents.site.home import sync_folder
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+
+logger = logging.getLogger(__name__)
 
 BLOCK_BYTES = 2**16
 TAG_BYTES = 16
@@ -49,20 +54,33 @@ class SpoolWriter:
 
     def write(self, data: bytes) -> None:
         self._pending += data
-        while len(self._pending) >= BLOCK_BYTES:
-            self._write_block()
+        with self._abandoned_on_failure():
+            while len(self._pending) >= BLOCK_BYTES:
+                self._write_block()
 
     def finish(self) -> SpoolFile:
-        if self._pending:
-            self._write_block()
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._file.close()
+        with self._abandoned_on_failure():
+            if self._pending:
+                self._write_block()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self._file.close()
+            sync_folder(settings.SIXLAYER_SPOOL)
         return SpoolFile(self._spooled.id, self._spooled.key, self._size)
 
     def abandon(self) -> None:
         self._spooled.delete()
-        self._file.close()
+        with suppress(OSError):  # Closing writes what is buffered, which a full disk refuses.
+            self._file.close()
+
+    @contextmanager
+    def _abandoned_on_failure(self) -> Iterator[None]:
+        """Half a file would keep a full disk full."""
+        try:
+            yield
+        except OSError:
+            self.abandon()
+            raise
 
     def _write_block(self) -> None:
         block = bytes(self._pending[:BLOCK_BYTES])
@@ -76,7 +94,11 @@ class _Decrypter(io.RawIOBase):
         self._size = spooled.size
         self._cipher = AESGCM(spooled.key)
         self._position = 0
-        self._file = spooled.path.open("rb")
+        try:
+            self._file = spooled.path.open("rb")
+        except FileNotFoundError:
+            logger.error("%s is missing. All processes must share SIXLAYER_HOME.", spooled.path)
+            raise
 
     def readable(self) -> bool:
         return True

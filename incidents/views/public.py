@@ -132,9 +132,3 @@ def invitation(request: HttpRequest) -> HttpResponse:
 @require_safe
 def signing_key(request: HttpRequest) -> HttpResponse:
     return HttpResponse(f"{signing.public_key()}\n", content_type="text/plain")
-
-
-@login_not_required
-@require_safe
-def healthz(request: HttpRequest) -> HttpResponse:
-    return HttpResponse("ok\n", content_type="text/plain")

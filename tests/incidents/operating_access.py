@@ -1,6 +1,6 @@
 """The access rules of the health and metrics routes, in the terms of test_access.py."""
 
-PAGES = {}
+PAGES = {"public": "readyz metrics"}
 OPERATIONS = {}
 
 

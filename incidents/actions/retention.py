@@ -1,0 +1,75 @@
+"""Removes the text of old evidence, apart from whatever a sign-off cites.
+
+Unlike a purge, it makes no new revision: marks stand, and signed reports stay whole.
+"""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.cache import cache
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from incidents.actions.history import lock, remark
+from incidents.models import CachedFacts, Chunk, Event, Evidence, Incident, Team
+from incidents.models.incident import FINISHED
+from incidents.reports.integrity import cited_by
+from incidents.site.celery import send
+
+EVERY_SECONDS = 6 * 3600
+
+
+def keep_going() -> None:
+    """Whichever worker finds the turn free takes it."""
+    if settings.SIXLAYER_RETENTION_DAYS and cache.add("retention-turn", True, EVERY_SECONDS):
+        for team_id in Team.objects.values_list("pk", flat=True):
+            send("expire_evidence", team_id)
+
+
+def expire_in_team(team_id: int) -> None:
+    if days := settings.SIXLAYER_RETENTION_DAYS:
+        for pk in list(due(days).filter(team=team_id).values_list("pk", flat=True)):
+            expire(pk, days)
+
+
+def due(days: int) -> QuerySet[Incident]:
+    """Finished, unchanged for that long, and with evidence left."""
+    return Incident.objects.filter(
+        Exists(Evidence.objects.readable().filter(incident=OuterRef("pk"))),
+        state__in=FINISHED,
+        updated_at__lt=timezone.now() - timedelta(days=days),
+    )
+
+
+def unneeded(incident: Incident) -> QuerySet[Evidence]:
+    cited: set[str] = set()
+    for sign_off in incident.sign_offs.all():
+        # A purge erased this one's report, so what it cited cannot be told.
+        if not sign_off.report:
+            return Evidence.objects.none()
+        cited |= cited_by(sign_off.report)
+    return incident.evidence.readable().exclude(pk__in=cited)
+
+
+def expire(incident_id: int, days: int) -> None:
+    incident = Incident.objects.get(pk=incident_id)
+    if not unneeded(incident).exists():
+        return
+    with transaction.atomic():
+        lock(incident)
+        files, last_changed = unneeded(incident), incident.updated_at
+        ids = list(files.values_list("pk", flat=True))
+        if not ids or not due(days).filter(pk=incident.pk).exists():
+            return
+        Chunk.objects.filter(evidence__in=files).delete()
+        CachedFacts.objects.filter(evidence__in=files).delete()
+        files.update(
+            state=Evidence.State.PURGED,
+            parts=[],
+            purged_at=timezone.now(),
+            purge_reason=f"This site keeps evidence for {days:,} day{'s' * (days != 1)}.",
+        )
+        remark(incident, Event.Kind.EVIDENCE_EXPIRED, None, expired=ids, days=days)
+        # Or every old incident would come to the top of the list.
+        Incident.objects.filter(pk=incident.pk).update(updated_at=last_changed)

@@ -1,0 +1,58 @@
+"""Logging to standard error, as text or as one JSON object a line."""
+
+import logging
+from contextvars import ContextVar
+from typing import Any
+
+from incidents.site import environment
+
+request_id: ContextVar[str] = ContextVar("request_id", default="")
+
+
+class Context(logging.Filter):
+    def filter(self, record: logging.LogRecord) -> bool:
+        if request_id.get():
+            record.request_id = request_id.get()
+        return True
+
+
+def configuration() -> dict[str, Any]:
+    level = environment.choice("SIXLAYER_LOG_LEVEL", "warning", "info", "error").upper()
+    formatters = {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": _json_formatter},
+    }
+    chosen = environment.choice("SIXLAYER_LOG_FORMAT", *formatters)
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {chosen: formatters[chosen]},
+        "filters": {"context": {"()": Context}},
+        "handlers": {
+            "stderr": {
+                "class": "logging.StreamHandler",
+                "formatter": chosen,
+                "filters": ["context"],
+            }
+        },
+        # Below WARNING, libraries log addresses, and a webhook's address is its password.
+        "root": {"handlers": ["stderr"], "level": "ERROR" if level == "ERROR" else "WARNING"},
+        "loggers": {
+            "incidents": {"level": level},
+            "django.request": {"level": "ERROR"},
+            "_granian": {"handlers": [], "level": "ERROR", "propagate": True},
+        },
+    }
+
+
+def _json_formatter() -> logging.Formatter:
+    from pythonjsonlogger.core import RESERVED_ATTRS
+    from pythonjsonlogger.json import JsonFormatter
+
+    return JsonFormatter(
+        "%(levelname)s %(name)s %(message)s",
+        rename_fields={"levelname": "level", "name": "logger", "exc_info": "traceback"},
+        # Django attaches the request, whose query may hold a sign-in token; Celery, its task.
+        reserved_attrs=[*RESERVED_ATTRS, "request", "data"],
+        timestamp="time",
+    )
