@@ -16,6 +16,7 @@ from incidents.actions.jobs import request_diagnosis, start
 from incidents.actions.refusals import AlreadyHere, Refused
 from incidents.actions.staging import Batch
 from incidents.models import Incident, Job, Origin, Upload, User
+from incidents.site.outages import is_outage
 from incidents.spool.files import SpoolFile, SpoolWriter
 from incidents.spool.handler import SpooledUpload
 
@@ -80,6 +81,8 @@ def receive(incident: Incident, actor: User | None, submission: Submission) -> J
     except Refused:
         raise
     except Exception as error:
+        if is_outage(error):
+            raise
         log_crash("Reading new evidence", error)
         raise Refused(
             "Sixlayer failed while reading this, and stored none of it. The server's log has the "

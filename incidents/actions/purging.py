@@ -47,7 +47,7 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
     with transaction.atomic():
         lock(incident)
         evidence.refresh_from_db()
-        if evidence.is_purged:
+        if evidence.is_purged and not evidence.is_expired:
             raise Refused("This evidence has already been purged.")
         reason = erase(incident.team.redact(reason), private)
         # What is erased below may be all that the history says of another file's origin.

@@ -1,8 +1,10 @@
 """Personal API tokens."""
 
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
+from django.db import OperationalError
 from django.utils import timezone
 
 from incidents.actions.refusals import Refused
@@ -28,7 +30,8 @@ def use_token(token: str) -> ApiToken | None:
     known = ApiToken.objects.filter(token_sha256=token_digest(token), user__is_active=True)
     found, now = known.select_related("user", "team").first(), timezone.now()
     if found and (not found.last_used_at or now - found.last_used_at > _USE_NOTED_EVERY):
-        known.update(last_used_at=now)
+        with suppress(OperationalError):  # A full disk must not stop people reading.
+            known.update(last_used_at=now)
     return found
 
 

@@ -31,6 +31,7 @@ class Event(models.Model):
         REOPENED = "reopened", "reopened the incident"
         EVIDENCE_ADDED = "evidence-added", "added evidence"
         EVIDENCE_PURGED = "evidence-purged", "purged evidence"
+        EVIDENCE_EXPIRED = "evidence-expired", "removed evidence that was past its retention"
         FILES_SKIPPED = "files-skipped", "supplied files that were not read"
         DIAGNOSED = "diagnosed", "diagnosed the evidence"
         JOB_FAILED = "job-failed", "could not finish"

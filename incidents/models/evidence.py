@@ -76,6 +76,11 @@ class Evidence(models.Model):
     def is_purged(self) -> bool:
         return self.state == Evidence.State.PURGED
 
+    @property
+    def is_expired(self) -> bool:
+        """Retention took its text. Its digest and whatever quotes it remain, until a purge."""
+        return self.is_purged and self.purged_by_id is None
+
     def text(self) -> Iterator[bytes]:
         """The whole file. Short queries, because callers write between chunks."""
         line = 0

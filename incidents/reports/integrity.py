@@ -75,6 +75,17 @@ def is_authentic(sign_off: SignOff) -> bool:
     )
 
 
+def cited_by(report: dict[str, Any]) -> set[str]:
+    """The ids of the files that a report rests on, which retention must leave."""
+    cited = {each["evidence_id"] for row in report["rows"] for each in row["citations"]}
+    # Attested files give its device and workload; one file may show the recovery.
+    return cited | {
+        each["id"]
+        for each in report["evidence"]
+        if each["attestation"] or each["name"] == report["recovery_evidence"]
+    }
+
+
 def _history(incident: Incident, events: list[Event]) -> Iterator[str]:
     previous, has_purge = "", False
     for event in events:
@@ -112,15 +123,22 @@ def evidence_as_told(events: Iterable[Event]) -> dict[int, dict[str, Any]]:
 
 
 def _evidence(incident: Incident, events: list[Event]) -> Iterator[str]:
-    told = evidence_as_told(events)
+    told, expired = evidence_as_told(events), _expired(events)
     for evidence in incident.evidence.admitted().defer("parts"):
         recorded = told.pop(evidence.pk, {})
+        if evidence.is_expired and evidence.pk in expired:
+            continue
         if evidence.is_purged:
             if recorded:
                 yield f"evidence {evidence.pk} was removed without a purge"
         elif not _is_as_told(evidence, recorded):
             yield f"evidence {evidence.pk} was altered"
     yield from (f"evidence {pk} was removed" for pk in told)
+
+
+def _expired(events: list[Event]) -> set[int]:
+    said = (event.data for event in events if event.kind == Event.Kind.EVIDENCE_EXPIRED)
+    return {pk for data in said if data for pk in data["expired"]}
 
 
 def _is_as_told(evidence: Evidence, recorded: dict[str, Any]) -> bool:
@@ -164,7 +182,9 @@ def _sign_off(sign_off: SignOff, events: list[Event]) -> Iterator[str]:
     if not sign_off.report and not any(purges):
         yield "lost its report without a purge"
     if sign_off.report and not sign_off.is_superseded:
-        signed = {(e["id"], e["sha256"], e["origin"]) for e in sign_off.report["evidence"]}
+        gone = set(map(str, _expired(events))) - cited_by(sign_off.report)
+        listed = (each for each in sign_off.report["evidence"] if each["id"] not in gone)
+        signed = {(each["id"], each["sha256"], each["origin"]) for each in listed}
         stored = {(str(e.pk), e.sha256, e.origin) for e in incident.evidence.readable()}
         if (sign_off.report["content_sha256"], signed) != (content_digest(incident), stored):
             yield "signs other rows or evidence than those stored"

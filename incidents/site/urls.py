@@ -116,3 +116,4 @@ urlpatterns = [
 ]
 
 handler404 = not_found
+handler500 = "incidents.views.operating.server_error"

@@ -56,6 +56,7 @@ const FAILURES = {
   401: "You are signed out. Sign in from another tab, then try again.",
   403: "Your role does not allow that.",
   404: "That is no longer available to you.",
+  503: "The site's storage is full, busy or out of reach. Try again in a moment.",
 };
 
 on("htmx:beforeOnLoad", () => toast.replaceChildren());
