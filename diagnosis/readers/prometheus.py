@@ -1,4 +1,4 @@
-"""The series of a Prometheus range query, in compact JSON.
+"""The series of a Prometheus range query, in compact or indented JSON.
 
 {"metric":{"__name__":"DCGM_FI_DEV_XID_ERRORS","gpu":"0"},"values":[[1767225600,"0"], ...]}
 """
@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ from diagnosis.facts.gpu import Xid
 from diagnosis.facts.kubernetes import ContainerExit
 from diagnosis.facts.moment import Clock, Moment
 from diagnosis.facts.subject import bus_address
+from diagnosis.intake.lines import Line
 from diagnosis.intake.sections import Section
 from diagnosis.readers.host.dcgm_exporter import Sample, gpu_key, gpu_states
 from diagnosis.readers.metrics import Metric, series_of
@@ -29,7 +30,24 @@ _HIGHEST_XID = 1000
 
 @reader("prometheus-range", anchor=_START, is_log=True)
 def read(section: Section) -> Iterator[Fact]:
-    series = sorted(_series(section), key=lambda each: each.points[-1][0])
+    return _facts(section, section.filled)
+
+
+@reader("prometheus-answer", anchor=r'^\s*"resultType": "matrix",$')
+def read_indented(section: Section) -> Iterator[Fact]:
+    """Each series is put on the line of its name, which is then what a row cites."""
+    lines = section.filled
+    starts = [at for at, line in enumerate(lines) if line.text.strip() == '"metric": {']
+    joined = (
+        Line(lines[start + 1].number, "{" + "".join(line.text.strip() for line in lines[start:end]))
+        for start, end in pairwise([*starts, len(lines)])
+        if start + 1 < end
+    )
+    return _facts(section, joined)
+
+
+def _facts(section: Section, lines: Iterable[Line]) -> Iterator[Fact]:
+    series = sorted(_series(lines), key=lambda each: each.points[-1][0])
     latest = (Sample(s.name, s.labels, s.points[-1][1] or 0, s.line) for s in series)
     yield from gpu_states(section, latest)
     yield from _xids(section, series)
@@ -37,9 +55,9 @@ def read(section: Section) -> Iterator[Fact]:
     yield from series_of(section, series, Clock.ZONED)
 
 
-def _series(section: Section) -> Iterator[Metric]:
+def _series(lines: Iterable[Line]) -> Iterator[Metric]:
     decoder = json.JSONDecoder()
-    for line in section.filled:
+    for line in lines:
         for start in re.finditer(_START, line.text):
             try:
                 found, _ = decoder.raw_decode(line.text, start.start())

@@ -5,6 +5,7 @@ import re
 from django.db import transaction
 
 from incidents.actions.history import lock, remark
+from incidents.actions.indexing import index_for_search
 from incidents.actions.notifying import notify
 from incidents.actions.refusals import Refused
 from incidents.models import Comment, Event, Incident, Notification, Row, User
@@ -20,6 +21,7 @@ def comment(incident: Incident, *, actor: User, text: str, row: Row | None = Non
         raise Refused("A comment needs some text.")
     made = incident.comments.create(row=row, author=actor, text=text)
     remark(incident, Event.Kind.COMMENTED, actor, comment=made.pk, row=row and row.pk, text=text)
+    index_for_search(incident)
     names = {name.lower() for name in _MENTION.findall(text)}
     mentioned = [user for user in incident.team.members() if user.username.lower() in names]
     notify(incident, Notification.Kind.MENTIONED, actor, mentioned)

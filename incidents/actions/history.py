@@ -6,6 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from incidents.actions.indexing import index_for_search
 from incidents.actions.refusals import Refused, Stale
 from incidents.models import Event, EventPayload, Incident, User
 from incidents.reports.integrity import content_digest
@@ -55,6 +56,7 @@ def record_many(
         if incident.state == Incident.State.SIGNED_OFF:
             incident.state = Incident.State.INVESTIGATING
         _append(incident, kind, actor, data)
+        index_for_search(incident)
 
 
 def _append(

@@ -19,6 +19,7 @@ from incidents.models.job import Job, Upload
 from incidents.models.people import DefaultOwner, Membership, RedactionPattern, Role, Team, User
 from incidents.models.review import Review, SignOff
 from incidents.models.row import Cell, Column, Row, RowStatus
+from incidents.models.search import SearchText
 from incidents.models.target import Agreement, Target
 from incidents.models.tokens import ApiToken, Invitation, SignInLink
 
@@ -56,6 +57,7 @@ __all__ = [
     "Role",
     "Row",
     "RowStatus",
+    "SearchText",
     "Severity",
     "Sighting",
     "SignInLink",

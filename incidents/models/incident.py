@@ -75,7 +75,10 @@ class Incident(models.Model):
     content_sha256 = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        indexes = (models.Index(fields=["team", "state", "-updated_at"]),)
+        indexes = (
+            models.Index(fields=["team", "state", "-updated_at"]),
+            models.Index(fields=["-updated_at", "-id"], name="latest_incidents"),
+        )
 
     def __str__(self) -> str:
         return f"#{self.pk} {self.title}"

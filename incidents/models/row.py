@@ -25,6 +25,11 @@ class Column(models.TextChoices):
 
 
 class RowQuerySet(models.QuerySet["Row"]):
+    def live(self) -> "RowQuerySet":
+        indicated = models.Q(is_indicated=True, decision="")
+        standing = indicated & ~models.Q(engine_status=RowStatus.RULED_OUT)
+        return self.filter(standing | models.Q(decision=RowStatus.CONFIRMED))
+
     def for_table(self) -> "RowQuerySet":
         """Leaves out rows that the engine withdrew before anyone touched them."""
         cells = models.Prefetch("cells", Cell.objects.select_related("edited_by"))

@@ -7,7 +7,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from diagnosis.facts.subject import host_name
 from incidents.access import incidents_of, teams_of
 from incidents.models import (
-    Comment,
     Evidence,
     Incident,
     IncidentNode,
@@ -15,7 +14,7 @@ from incidents.models import (
     Review,
     Role,
     Row,
-    RowStatus,
+    SearchText,
     User,
 )
 from incidents.models.incident import FINISHED
@@ -23,19 +22,15 @@ from incidents.models.incident import FINISHED
 OPEN, FINISHED_STATES, ALL, UNREVIEWED = "open", "finished", "all", "unreviewed"
 MAX_SEARCH_WORDS = 8
 MAX_WAITING = 200
-
-
-def live_rows() -> QuerySet[Row]:
-    indicated = Q(is_indicated=True, decision="") & ~Q(engine_status=RowStatus.RULED_OUT)
-    return Row.objects.filter(indicated | Q(decision=RowStatus.CONFIRMED))
+PAGE_SIZE = 25
+COUNTED_AHEAD = 100
 
 
 def filtered(incidents: QuerySet[Incident], asked: dict[str, Any]) -> QuerySet[Incident]:
     """`asked` holds the fields of `FilterForm`. The layer, cause and owner are those of one row."""
     if (state := asked.get("state")) in (OPEN, FINISHED_STATES):
-        incidents = incidents.filter(
-            Q(state__in=FINISHED) if state != OPEN else ~Q(state__in=FINISHED)
-        )
+        unfinished = [each for each in Incident.State if each not in FINISHED]
+        incidents = incidents.filter(state__in=unfinished if state == OPEN else FINISHED)
     elif state and state != ALL:
         incidents = incidents.filter(state=state)
     if mark := asked.get("mark"):
@@ -44,10 +39,13 @@ def filtered(incidents: QuerySet[Incident], asked: dict[str, Any]) -> QuerySet[I
         incidents = incidents.filter(severity=severity)
     of_row = Q(**{key: asked[key] for key in ("layer", "cause") if asked.get(key)})
     if owner := asked.get("owner"):
+        incidents = incidents.filter(searched__text__contains=owner.lower())  # For its index.
         named = Q(cells__column="owner", cells__text__iexact=owner)
         of_row &= Q(assignee__username__iexact=owner) | Q(owner__iexact=owner) | named
     if of_row:
-        incidents = incidents.filter(Exists(live_rows().filter(of_row, incident=OuterRef("pk"))))
+        incidents = incidents.filter(
+            Exists(Row.objects.live().filter(of_row, incident=OuterRef("pk")))
+        )
     if node := asked.get("node"):
         incidents = incidents.filter(
             pk__in=IncidentNode.objects.filter(name=host_name(node)).values("incident")
@@ -57,6 +55,20 @@ def filtered(incidents: QuerySet[Incident], asked: dict[str, Any]) -> QuerySet[I
     return incidents.order_by("-updated_at", "-pk")
 
 
+class Page:
+    """Counts only a little past itself, so that its cost does not grow with the list."""
+
+    def __init__(self, incidents: QuerySet[Incident], number: str) -> None:
+        self.number = max(int(number), 1) if number.isdecimal() and len(number) < 7 else 1
+        start = (self.number - 1) * PAGE_SIZE
+        ids = list(incidents.values_list("pk", flat=True)[start : start + COUNTED_AHEAD + 1])
+        self.count = start + min(len(ids), COUNTED_AHEAD) if ids else 0
+        self.is_count_exact, self.has_next = len(ids) <= COUNTED_AHEAD, len(ids) > PAGE_SIZE
+        shown = with_synthetic(Incident.objects.select_related("team", "opened_by"))
+        found = shown.in_bulk(ids[:PAGE_SIZE])
+        self.incidents = [found[pk] for pk in ids[:PAGE_SIZE]]
+
+
 def with_synthetic(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
     synthetic = Evidence.objects.admitted().filter(incident=OuterRef("pk"), origin=Origin.SYNTHETIC)
     return incidents.annotate(is_synthetic=Exists(synthetic))
@@ -64,7 +76,9 @@ def with_synthetic(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
 
 def waiting_for(user: User) -> dict[str, object]:
     unfinished = incidents_of(user).exclude(state__in=FINISHED)
-    checks = live_rows().for_table().filter(assignee=user, decision="", incident__in=unfinished)  # type: ignore[attr-defined]
+    checks = (
+        Row.objects.live().for_table().filter(assignee=user, decision="", incident__in=unfinished)
+    )
     reviews = Review.objects.select_related("incident", "requested_by", "answered_by", "asked")
     later = Review.objects.filter(incident=OuterRef("incident"), pk__gt=OuterRef("pk"))
     returned = reviews.filter(
@@ -81,18 +95,10 @@ def waiting_for(user: User) -> dict[str, object]:
 
 
 def _holds(word: str) -> Q:
-    """In what people and the engine wrote. Evidence is stored compressed, and is not searched."""
-
-    def any_of(*fields: str) -> Q:
-        return Q(*(Q(**{f"{field}__icontains": word}) for field in fields), _connector=Q.OR)
-
-    rows = live_rows().filter(
-        any_of("title", "observation", "cause", "decision_reason", "cells__text")
-    )
-    comments = Comment.objects.filter(any_of("text"))
-    found = any_of("given_title", "proposed_title", "symptom", "workload", "recovery")
-    found |= Q(Exists(rows.filter(incident=OuterRef("pk")))) | Q(
-        Exists(comments.filter(incident=OuterRef("pk")))
-    )
+    found = Q(searched__text__contains=word.lower())
     number = word.removeprefix("#")
-    return found | Q(pk=int(number)) if number.isdecimal() and len(number) < 10 else found
+    if not (number.isdecimal() and len(number) < 10):
+        return found
+    # On one table, so that both of its indexes can be used.
+    either = SearchText.objects.filter(Q(text__contains=word) | Q(pk=int(number)))
+    return Q(pk__in=either.values("pk"))

@@ -1,20 +1,17 @@
 from http import HTTPStatus
 
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 
-from incidents.access import incidents_of, teams_of
+from incidents.access import teams_of
 from incidents.actions.incidents import open_incident
 from incidents.forms.incidents import FilterForm, NewIncidentForm
 from incidents.models import Incident, Role
 from incidents.presenters import listing
 from incidents.views.editing import Request, attempt, posted, render_page
-
-PAGE_SIZE = 25
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -45,9 +42,11 @@ def _listing(request: Request) -> dict[str, object]:
     asked = {name: value for name, value in filters.cleaned_data.items() if value}
     is_narrowed = bool(asked.keys() - {"state"})
     state = asked.setdefault("state", listing.ALL if is_narrowed else listing.OPEN)
-    listed = listing.with_synthetic(listing.filtered(incidents_of(request.user), asked))
+    # As values, so that the database can tell a large team from a small one.
+    teams = list(teams_of(request.user))
+    listed = listing.filtered(Incident.objects.filter(team__in=teams), asked)
     return {
-        "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": listing.Page(listed, request.GET.get("page", "")),
         "filters": filters,
         "state": state,
         "is_narrowed": is_narrowed,

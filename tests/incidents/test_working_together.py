@@ -2,6 +2,7 @@ import pytest
 
 from incidents.actions.comments import comment
 from incidents.actions.rows import assign
+from incidents.models import Incident
 from tests.incidents.samples import FALLEN_GPU, MISSING_GPU
 from tests.incidents.support import add, row_for, rule
 
@@ -60,4 +61,12 @@ def test_a_comment_is_text_changes_the_pulse_and_not_the_revision(client, incide
 def test_the_list_filters_and_searches(client, signed, opened, alice, query, found):
     incidents = {"signed": signed, "missing": opened(MISSING_GPU, severity="high")}
     comment(signed, actor=alice, text="The riser was loose")
-    assert list(client.get(f"/?{query}").context["page"]) == [incidents[name] for name in found]
+    assert client.get(f"/?{query}").context["page"].incidents == [incidents[name] for name in found]
+
+
+def test_a_long_list_is_paged_and_counted_only_so_far(client, team):
+    Incident.objects.bulk_create(Incident(team=team) for _ in range(130))
+    pages = [client.get("/", {"page": number}).context["page"] for number in range(1, 8)]
+    assert len({each.pk for page in pages for each in page.incidents}) == 130
+    assert [(page.count, page.is_count_exact) for page in pages[:3]] == [(100, False), (125, False), (130, True)]  # fmt: skip
+    assert [page.has_next for page in pages] == [True] * 5 + [False] * 2

@@ -89,3 +89,12 @@ def test_a_second_collection_of_the_window_adds_no_second_line():
     texts = (ranged("DCGM_FI_DEV_GPU_UTIL", range(count), **GPU) for count in (5, 8))
     [(_, points)] = charts(*texts)["gpu-activity"].lines
     assert len(points) == 8
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_answer_of_the_api_is_read_as_curl_or_jq_prints_it(indent):
+    names = ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_DEV_GPU_TEMP")
+    result = [json.loads(ranged(name, [50, 60] * 200, **GPU)) for name in names]
+    answer = {"status": "success", "data": {"resultType": "matrix", "result": result}}
+    drawn = charts(json.dumps(answer, indent=indent))
+    assert [len(values(drawn[name])) for name in ("gpu-activity", "temperature")] == [400, 400]
