@@ -23,6 +23,7 @@ class Report:
     timings_file: str = ""
     sweep: Sweep | None = None
     sweep_file: str = ""
+    scrape_files: list[str] = field(default_factory=list)
     hypotheses: list[Hypothesis] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -58,6 +59,7 @@ def report_on(files: Sequence[TextFile]) -> Report:
                 _add_sheet(report, file, sheets.from_json(file.name, values))
         elif is_scrape(file):
             scrapes.append(read_scrape(file))
+            report.scrape_files.append(file.name)
         else:
             _add_sheet(report, file, sheets.from_csv(file))
     observed = [observe(scrapes)] if scrapes else []

@@ -107,7 +107,10 @@ def describe_model(config: Config | None, typed: Figures) -> Model:
 def _typed_cache(typed: Figures) -> Cache | None:
     if typed.kv_per_token:
         given = typed.kv_per_token.strip()
-        size = parse_size(f"{given}B" if given[-1:].isdigit() else given, "KV bytes per token")
+        is_count = given.replace(",", "").isdigit()
+        size = parse_size(f"{given}B" if is_count else given, "KV bytes per token")
+        if typed.kv_format:
+            raise BadInput("Give the KV bytes per token or the KV cache format, not both.")
         if not size:
             raise BadInput("KV bytes per token must be above zero.")
         return Cache(1, size, typed.kv_heads)

@@ -5,7 +5,7 @@ from typing import Any
 
 from diagnosis.analyses.bad_input import BadInput
 from diagnosis.analyses.budget.model import KV_BYTES, WEIGHT_BITS, Model
-from diagnosis.analyses.budget.units import parse_reserve, parse_size
+from diagnosis.analyses.budget.units import GIB, parse_reserve, parse_size
 
 DEFAULT_RESERVE = "10%"
 DEFAULT_OVERHEAD = "1GiB"
@@ -65,7 +65,7 @@ class Budget:
 
     @property
     def max_context(self) -> int:
-        """At the concurrency asked for, and no longer than the model allows."""
+        """At the concurrency asked for, up to the model's limit or the context asked for."""
         low, high = 0, max(self.model.longest_context or 10**8, self.load.context)
         while low < high:
             middle = (low + high + 1) // 2
@@ -95,7 +95,17 @@ class Budget:
             if count > load.tensor_parallel and _divides(model, count) and wider.fits:
                 found.append(f"Tensor parallelism over {count} such GPUs")
                 break
-        return found
+        return [*found, f"{self._least_memory / GIB:,.0f} GiB of memory on each GPU"]
+
+    @property
+    def _least_memory(self) -> int:
+        """In whole GiB. A reserve given as a share grows with the GPU."""
+        needed = self.weights + self.overhead + self.kv
+        if (self.load.reserve or DEFAULT_RESERVE).strip().endswith("%"):
+            needed = -(-needed * self.gpu // (self.gpu - self.reserve))
+        else:
+            needed += self.reserve
+        return -(-needed // GIB) * GIB
 
     def to_json(self) -> dict[str, Any]:
         model = self.model

@@ -7,6 +7,12 @@ from diagnosis.analyses.budget.plan import DEFAULT_OVERHEAD, DEFAULT_RESERVE, Bu
 from diagnosis.analyses.budget.units import billions, binary_size
 
 LABELS = {
+    "gpu_memory": "GPU memory",
+    "context": "Tokens per request",
+    "concurrency": "Concurrent requests",
+    "reserve": "Reserve",
+    "overhead": "Overhead",
+    "tensor_parallel": "Tensor-parallel GPUs",
     "parameters": "Parameters stored",
     "active_parameters": "Parameters active",
     "kv_per_token": "KV bytes per token",
@@ -22,7 +28,7 @@ LABELS = {
 class Assumption:
     name: str
     value: str
-    source: str  # "typed" or "default"
+    source: str  # "typed", "default", or the file and line that state it
 
     def __str__(self) -> str:
         return f"{self.name}: {self.value} ({self.source})"
@@ -64,12 +70,12 @@ def figures(budget: Budget) -> list[tuple[str, str]]:
 def assumptions(budget: Budget, typed: Figures) -> list[Assumption]:
     load = budget.load
     found = [
-        Assumption("GPU memory", load.gpu_memory, "typed"),
-        Assumption("Tokens per request", f"{load.context:,}", "typed"),
-        Assumption("Concurrent requests", f"{load.concurrency:,}", "typed"),
-        _either("Reserve", load.reserve, DEFAULT_RESERVE),
-        _either("Overhead", load.overhead, DEFAULT_OVERHEAD),
-        _either("GPUs", str(load.tensor_parallel) if load.tensor_parallel > 1 else "", "1"),
+        Assumption(LABELS["gpu_memory"], load.gpu_memory, "typed"),
+        Assumption(LABELS["context"], str(load.context), "typed"),
+        Assumption(LABELS["concurrency"], str(load.concurrency), "typed"),
+        _either("reserve", load.reserve, DEFAULT_RESERVE),
+        _either("overhead", load.overhead, DEFAULT_OVERHEAD),
+        _either("tensor_parallel", str(load.tensor_parallel) * (load.tensor_parallel > 1), "1"),
     ]
     found += [Assumption(LABELS[key], str(v), "typed") for key, v in asdict(typed).items() if v]
     if budget.model.kv_format and not typed.kv_format:
@@ -108,5 +114,5 @@ def notes(budget: Budget) -> list[str]:
     return found
 
 
-def _either(name: str, typed: str, default: str) -> Assumption:
-    return Assumption(name, typed or default, "typed" if typed else "default")
+def _either(key: str, typed: str, default: str) -> Assumption:
+    return Assumption(LABELS[key], typed or default, "typed" if typed else "default")

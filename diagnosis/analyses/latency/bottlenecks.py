@@ -130,7 +130,8 @@ def weigh(observations: Sequence[Observed]) -> list[Hypothesis]:
         if len(decided) > 1:
             text += " These measurements disagree."
         status = decided.pop() if len(decided) == 1 else Status.OPEN
-        cited = sorted({(each.file, each.line) for sign in signs for each in sign.measures})
+        read_at = [m for sign in signs for each in sign.measures for m in (each, each.since) if m]
+        cited = sorted({(each.file, each.line) for each in read_at})
         settled_by = measurement if status == Status.OPEN else None
         found.append(Hypothesis(name, title, status, text, settled_by, tuple(cited)))
     return sorted(found, key=lambda each: list(Status).index(each.status))

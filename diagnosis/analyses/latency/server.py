@@ -1,7 +1,7 @@
 """What one or more scrapes of an inference server's metrics say about the load on it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from diagnosis.analyses.bad_input import BadInput
 
@@ -13,6 +13,8 @@ class Measure:
     value: float
     file: str
     line: int
+    # For a rise between two scrapes, the earlier reading.
+    since: "Measure | None" = None
 
 
 Measures = Mapping[str, Measure]
@@ -50,7 +52,7 @@ def observe(scrapes: Sequence[Scrape]) -> Observed:
     busiest = max(ordered, key=lambda each: _value(each, "running") + _value(each, "waiting"))
     measures = {name: each for name, each in busiest.items() if name not in COUNTERS}
     rises = {
-        name: Measure(last[name].value - first[name].value, last[name].file, last[name].line)
+        name: replace(last[name], value=last[name].value - first[name].value, since=first[name])
         for name in COUNTERS
         if name in first and name in last
     }

@@ -27,11 +27,12 @@ def critical_path(span: Span) -> Iterator[tuple[str, float]]:
 
 
 def _waited_for(span: Span, until: float) -> Iterator[tuple[str, float]]:
+    ends = {child.end for child in span.children if child.start < child.end}
     for child in reversed(span.children):
         if child.start < until and child.start < child.end:
             end = min(child.end, until)
             # One that ran past this point yields to a sibling that ended just here.
-            if child.end > until and any(other.end == until for other in span.children):
+            if child.end > until and until in ends:
                 continue
             yield span.name, until - end
             yield from _waited_for(child, end)

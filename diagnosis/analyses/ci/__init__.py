@@ -1,0 +1,1 @@
+"""Is a failed GPU test the code, the runner or a flake?"""

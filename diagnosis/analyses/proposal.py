@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+from diagnosis.facts.layer import Layer
+from diagnosis.rules.cause import Owner
+from diagnosis.table import Status
+
+
+@dataclass(frozen=True)
+class Cited:
+    file: str
+    # None for the whole file.
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A row that an analysis offers to an incident.
+
+    A later analysis in the same `family` replaces its rows, and one with the same `name` keeps its
+    id. Neither they nor `title` may quote an input: a purge leaves them.
+    """
+
+    family: str
+    name: str
+    title: str
+    observation: str
+    hypothesis: str
+    missing_evidence: str
+    cited: tuple[Cited, ...]
+    command: str = ""
+    status: Status = Status.OPEN
+    layer: Layer = Layer.APPLICATION
+    owner: Owner = Owner.WORKLOAD
