@@ -43,17 +43,15 @@ class Stated:
     line: int
 
 
-def stated_in(files: Iterable[tuple[str, Iterable[bytes]]]) -> dict[str, Stated]:
-    """`files` gives each name with its chunks of whole lines. A later statement wins."""
+def stated_in(parts: Iterable[tuple[str, int, str]]) -> dict[str, Stated]:
+    """Each part is a file's name, a line number and the text from there. A later one wins."""
     found: dict[int, Stated] = {}
-    for file, chunks in files:
-        before = 0
-        for chunk in chunks:
-            for index, (name, pattern) in enumerate(_PATTERNS):
-                if matches := list(pattern.finditer(chunk)):
-                    line = before + chunk.count(b"\n", 0, matches[-1].start()) + 1
-                    found[index] = Stated(_value(name, matches[-1][1].decode()), file, line)
-            before += chunk.count(b"\n")
+    for file, first, text in parts:
+        data = text.encode()
+        for index, (name, pattern) in enumerate(_PATTERNS):
+            if matches := list(pattern.finditer(data)):
+                line = first + data.count(b"\n", 0, matches[-1].start())
+                found[index] = Stated(_value(name, matches[-1][1].decode()), file, line)
     return {_PATTERNS[index][0]: found[index] for index in sorted(found, reverse=True)}
 
 

@@ -92,7 +92,7 @@ def _cases(suite: Element, finished: set[Element], owner: str) -> Iterator[Case]
 
 
 def _case(element: Element, suite: str, owner: str, shared: list[str]) -> Case:
-    case = xunit2.TestCase.fromelem(element)
+    case = xunit2.TestCase.fromelem(element)  # type: ignore[no-untyped-call]
     parts = dict.fromkeys(filter(None, (case.classname or suite, case.name)))
     name = " ".join("::".join(parts).split()) or "unnamed"
     final = [each for each in case.result if not isinstance(each, Skipped)]

@@ -35,7 +35,8 @@ def merge_rows(incident: Incident, found: Sequence[table.Row]) -> list[RowChange
 
     No row is deleted: someone may be typing in it, and it keeps its id if it comes back.
     """
-    stored = {row.pk: row for row in incident.rows.exclude(engine_status="").order_by("pk")}
+    own = incident.rows.exclude(engine_status="").filter(analysis="")
+    stored = {row.pk: row for row in own.order_by("pk")}
     matched = match_rows({pk: (row.cause, row.subject) for pk, row in stored.items()}, found)
     rows = {
         each.id: stored.pop(matched[each.id])
@@ -55,6 +56,8 @@ def merge_rows(incident: Incident, found: Sequence[table.Row]) -> list[RowChange
             changes.append(RowChange(row=row.pk, title=row.title, before=before, after=each.status))
 
     withdrawn = [row for row in stored.values() if row.is_indicated]
+    # An analysis is not repeated, so its row cannot outlive a purge of what it cited.
+    withdrawn += incident.rows.exclude(analysis="").filter(is_indicated=True, observation="")
     for row in withdrawn:
         row.is_indicated, row.rank, row.explained_by = False, None, None
         if not row.observation:

@@ -1,1 +1,174 @@
-"""Submitted CI runs."""
+"""Submitted CI runs. A pass is not a row: it is a test on the run's roster with no failure."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from diagnosis.analyses.ci.changes import Changes, changes_between
+from diagnosis.analyses.ci.runs import LABELS, Kind
+from incidents.models.incident import Incident
+from incidents.models.people import Team, User
+
+# Stands where a test's name would, for a run that failed with no test to blame.
+THE_JOB = "(the job itself)"
+
+
+class CiRoster(models.Model):
+    """The tests that a run executed. Runs of one suite share it."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+", db_index=False)
+    sha256 = models.CharField(max_length=64)
+    packed_keys = models.BinaryField()
+    tests_by_owner = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "sha256"], name="roster_once"),)
+
+    def __str__(self) -> str:
+        return f"Roster {self.pk}"
+
+    @staticmethod
+    def pack(keys: Iterable[int]) -> bytes:
+        return b"".join(struct.pack("<q", key) for key in sorted(keys))
+
+    @property
+    def keys(self) -> tuple[int, ...]:
+        return struct.unpack(f"<{len(self.packed_keys) // 8}q", self.packed_keys)
+
+
+class CiRun(models.Model):
+    class Outcome(models.TextChoices):
+        PASSED = "passed"
+        FAILED = "failed"
+        DIED = "died"
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="ci_runs", db_index=False)
+    fingerprint = models.CharField(max_length=64)
+    submitted_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    started_at = models.DateTimeField()
+    # Of `started_at`, in UTC. SQLite would work it out in Python for each row.
+    day = models.DateField()
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="ci_runs")
+
+    project = models.TextField(blank=True)
+    job = models.TextField(blank=True)
+    branch = models.TextField(blank=True)
+    commit = models.TextField()
+    image = models.TextField(blank=True)
+    image_digest = models.TextField(blank=True)
+    lockfile_hash = models.TextField(blank=True)
+    compiler = models.TextField(blank=True)
+    kernel = models.TextField(blank=True)
+    os = models.TextField(blank=True)
+    driver = models.TextField(blank=True)
+    cuda = models.TextField(blank=True)
+    graphics_api = models.TextField(blank=True)
+    gpu_model = models.TextField(blank=True)
+    runner = models.TextField(blank=True)
+    shard = models.TextField(blank=True)
+    seed = models.TextField(blank=True)
+    attempt = models.PositiveIntegerField(null=True)
+    queue_seconds = models.FloatField(null=True)
+    run_url = models.TextField(blank=True)
+    links = models.JSONField(default=list)
+
+    outcome = models.CharField(max_length=20, choices=Outcome)
+    roster = models.ForeignKey(CiRoster, models.PROTECT, related_name="runs")
+    executed = models.PositiveIntegerField()
+    skipped = models.PositiveIntegerField(default=0)
+    # Why the run's own evidence puts the blame below the application, if it does.
+    fault = models.TextField(blank=True)
+    is_occupied = models.BooleanField(default=False)
+    notes = models.JSONField(default=list)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "fingerprint"], name="run_once"),)
+        indexes = (
+            models.Index(fields=["team", "started_at"]),
+            models.Index(fields=["team", "project", "started_at"]),
+        )
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("ci-run", args=[self.team_id, self.pk])
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in LABELS}
+
+
+class CiFile(models.Model):
+    """Redacted text that came with a run."""
+
+    run = models.ForeignKey(CiRun, models.CASCADE, related_name="files")
+    name = models.TextField()
+    size = models.PositiveIntegerField()
+    zlib_text = models.BinaryField()
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def text(self) -> bytes:
+        return zlib.decompress(self.zlib_text)
+
+
+class CiFailure(models.Model):
+    """Later runs may change its verdict, and nothing else about it."""
+
+    run = models.ForeignKey(CiRun, models.CASCADE, related_name="failures", db_index=False)
+    test = models.TextField()
+    key = models.BigIntegerField()
+    owner = models.TextField(blank=True)
+    message = models.TextField(blank=True)
+    passed_on_retry = models.BooleanField(default=False)
+
+    verdict = models.CharField(max_length=20, choices=[(k.value, k.title()) for k in Kind])
+    reason = models.TextField()
+    follows = models.CharField(max_length=20, blank=True)
+    last_good = models.ForeignKey(CiRun, models.SET_NULL, null=True, related_name="+")
+    first_bad = models.ForeignKey(CiRun, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["run", "key"], name="failure_once"),)
+
+    def __str__(self) -> str:
+        return self.test
+
+    def get_absolute_url(self) -> str:
+        return reverse("ci-failure", args=[self.run.team_id, self.pk])
+
+    @property
+    def changes(self) -> Changes | None:
+        good, bad = self.last_good, self.first_bad
+        return changes_between(good.provenance, bad.provenance) if good and bad else None
+
+
+class QuarantineQuerySet(models.QuerySet["Quarantine"]):
+    def current(self) -> "QuarantineQuerySet":
+        return self.filter(expires_at__gt=timezone.now()).order_by("project", "test")
+
+
+class Quarantine(models.Model):
+    team = models.ForeignKey(Team, models.CASCADE, related_name="quarantines")
+    project = models.TextField(blank=True)
+    test = models.TextField()
+    owner = models.TextField()
+    reason = models.TextField(blank=True)
+    expires_at = models.DateTimeField()
+    added_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    added_at = models.DateTimeField(auto_now_add=True)
+
+    objects = QuarantineQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.test

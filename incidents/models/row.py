@@ -41,6 +41,8 @@ class Row(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="rows")
     layer = models.CharField(max_length=20, choices=LAYER_CHOICES)
     cause = models.CharField(max_length=100, blank=True, db_index=True)
+    # "family/name" on a row from a budget, latency or CI analysis, which has no cause.
+    analysis = models.CharField(max_length=100, blank=True)
 
     # The engine's. A row that a person added has only `citations`.
     engine_status = models.CharField(max_length=20, choices=RowStatus, blank=True)

@@ -75,7 +75,7 @@ class _History:
             for run in _without_lead_in(streak)
         }
         telling = [run for run in runs if run not in everywhere]
-        found = {}
+        found: dict[Run, Verdict] = {}
         for group, counts in following_a_runner(telling, failed, self.ranks):
             reason = f"Failures follow one runner: it failed in {counts}."
             found |= dict.fromkeys(group, Verdict(Kind.INFRASTRUCTURE, reason, "runner"))

@@ -1,0 +1,1 @@
+"""Takes in CI runs, judges their failures, and acts on them."""

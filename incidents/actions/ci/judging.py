@@ -1,0 +1,108 @@
+"""Brings verdicts up to date with the history around one run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from typing import Any
+
+from django.db.models import QuerySet
+
+from diagnosis.analyses.ci.classifying import classify
+from diagnosis.analyses.ci.runs import LABELS, Run, Verdict, key_of_test
+from incidents.models import Team
+from incidents.models.ci import THE_JOB, CiFailure, CiRoster, CiRun
+
+# Runs of the project, on each side, that a verdict rests on. Only the nearer half are judged
+# again, so that none is judged at the edge of its history.
+HISTORY_RUNS = 2000
+# Any run judges again the tests that failed this many runs before or after it.
+RECENT_RUNS = 50
+_VERDICT = ("verdict", "reason", "follows", "last_good", "first_bad")
+Values = Mapping[str, Any]
+
+
+def job_key(job: str) -> int:
+    return key_of_test(f"{THE_JOB} {job}")
+
+
+def lock_history(team: Team) -> None:
+    """Two runs judged at once would each miss the other."""
+    Team.objects.select_for_update(no_key=True).get(pk=team.pk)
+
+
+def judge_around(run: CiRun, *, is_leaving: bool = False) -> None:
+    """The caller holds `lock_history`. `is_leaving` judges as if the run had never been sent."""
+    project = CiRun.objects.filter(team=run.team_id, project=run.project)
+    before = _ids(project.filter(started_at__lte=run.started_at).order_by("-started_at", "-pk"))
+    after = _ids(project.filter(started_at__gt=run.started_at).order_by("started_at", "pk"))
+    stored = _failures([*before, *after])
+    if not stored:
+        return
+    # A regression may be older than this history. The runs that bound it still count.
+    bounds = {each[name] for each in stored for name in ("last_good", "first_bad")}
+    bounds -= {None, *before, *after}
+    stored += _failures(bounds)
+    rows = project.filter(pk__in=[*before, *after, *bounds]).order_by("started_at", "pk")
+    described: list[Values] = list(rows.values("pk", "roster", "fault", "is_occupied", *LABELS))
+
+    related = {run.pk, *before[:RECENT_RUNS], *after[:RECENT_RUNS]}
+    has_failed = any(each["run"] == run.pk for each in stored)
+    related |= {
+        each["pk"]
+        for each in described
+        if each["commit"] == run.commit
+        or (has_failed and run.runner and each["runner"] == run.runner)
+    }
+    tests = {each["key"] for each in stored if each["run"] in related}
+    if not has_failed:
+        tests.intersection_update(run.roster.keys)
+    if not tests:
+        return
+    kept = [each for each in described if not (is_leaving and each["pk"] == run.pk)]
+    verdicts = classify(_history(kept, stored, tests), tests)
+    near = {run.pk, *before[: HISTORY_RUNS // 2], *after[: HISTORY_RUNS // 2]}
+    changed = defaultdict(list)
+    for each in stored:
+        verdict = verdicts.get(each["key"], {}).get(each["run"])
+        if verdict and each["run"] in near and verdict != Verdict(*(each[n] for n in _VERDICT)):
+            changed[verdict].append(each["pk"])
+    for verdict, ids in changed.items():
+        values = dict(zip(_VERDICT, astuple(verdict), strict=True))
+        for start in range(0, len(ids), 5000):
+            CiFailure.objects.filter(pk__in=ids[start : start + 5000]).update(**values)
+
+
+def _ids(runs: QuerySet[CiRun]) -> list[int]:
+    return list(runs.values_list("pk", flat=True)[:HISTORY_RUNS])
+
+
+def _failures(runs: Iterable[int]) -> list[Values]:
+    found = CiFailure.objects.filter(run__in=list(runs))
+    return list(found.values("pk", "run", "key", "passed_on_retry", *_VERDICT))
+
+
+def _history(runs: list[Values], failures: list[Values], tests: set[int]) -> list[Run]:
+    rosters = CiRoster.objects.filter(pk__in={each["roster"] for each in runs}).only("packed_keys")
+    # Equal sets are one object, which is how `classify` finds the tests that share a history.
+    distinct: dict[frozenset[int], frozenset[int]] = {}
+    executed = {}
+    for roster in rosters.iterator():
+        keys = frozenset(tests.intersection(roster.keys))
+        executed[roster.pk] = distinct.setdefault(keys, keys)
+    failed, retried = defaultdict(set), defaultdict(set)
+    for each in failures:
+        failed[each["run"]].add(each["key"])
+        if each["passed_on_retry"]:
+            retried[each["run"]].add(each["key"])
+    return [
+        Run(
+            each["pk"],
+            {name: each[name] for name in LABELS},
+            executed[each["roster"]],
+            failed[each["pk"]],
+            retried[each["pk"]],
+            each["fault"],
+            each["is_occupied"],
+        )
+        for each in runs
+    ]

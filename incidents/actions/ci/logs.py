@@ -1,0 +1,56 @@
+"""A run's logs → redacted, compressed text, and the facts in it."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from diagnosis.intake import Document, Unreadable, unpack
+from diagnosis.readers import read
+from diagnosis.reasoning import Source
+from diagnosis.table import Skipped
+from incidents.actions.staging import COMPRESSION_LEVEL
+from incidents.models import Team
+from incidents.models.ci import CiFile
+
+MAX_TEXT_BYTES = 128 * 2**20
+MAX_FILES = 200
+
+
+@dataclass
+class Logs:
+    team: Team
+    files: list[CiFile] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, name: str, stream: IO[bytes]) -> list[Source]:
+        """A log that cannot be read costs a note, and not the run's results."""
+        sources = []
+        try:
+            for item in unpack(name, stream, patterns=self.team.patterns):
+                if isinstance(item, Skipped):
+                    self.notes.append(f"{item.name} was not kept. {item.reason}")
+                else:
+                    sources.append(self._keep(item))
+        except Unreadable as error:
+            self.notes.append(f"Not all of the logs were kept. {error}")
+        return sources
+
+    def _keep(self, document: Document) -> Source:
+        chunks = list(self._counted(document))
+        text = b"".join(chunks)
+        packed = zlib.compress(text, COMPRESSION_LEVEL)
+        self.files.append(CiFile(name=document.name, size=len(text), zlib_text=packed))
+        known = document.name, document.sha256, document.redactions
+        return Source(str(len(self.files)), *known, read(iter(chunks)))
+
+    def _counted(self, document: Document) -> Iterator[bytes]:
+        for chunk in document.chunks():
+            self.size += len(chunk)
+            if self.size > MAX_TEXT_BYTES or len(self.files) >= MAX_FILES:
+                raise Unreadable(
+                    f"A run keeps {MAX_FILES} files and {MAX_TEXT_BYTES // 2**20} MiB of text at "
+                    f"most, which {document.name} would pass."
+                )
+            yield chunk

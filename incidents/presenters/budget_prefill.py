@@ -1,0 +1,105 @@
+"""What an incident's evidence, or its last budget, fills in on the budget page."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from diagnosis.analyses.bad_input import BadInput
+from diagnosis.analyses.budget import wording
+from diagnosis.analyses.budget.rows import ASSUMPTIONS_FILE
+from diagnosis.facts.gpu import GpuState
+from diagnosis.readers import Contents
+from diagnosis.version import engine_version
+from diagnosis.workload_files.budget_settings import Stated, chosen_in, stated_in
+from diagnosis.workload_files.text import TextFile, json_object
+from incidents.models import CachedFacts, Evidence, Incident, Row
+
+# A server prints its settings first and its failure last, so a long log's middle is not read.
+_LINES_AT_EACH_END = 5000
+_MAX_FILES = 40
+_MAX_CONFIG_BYTES = 2**16
+_MEMORY_CAUSES = ("application.gpu-out-of-memory", "application.kv-cache-too-small")
+
+
+class Prefill:
+    """Files are named by their evidence's id."""
+
+    def __init__(self, incident: Incident | None) -> None:
+        self.files: dict[str, Evidence] = {}
+        self.earlier: list[Evidence] = []
+        if not incident:
+            return
+        stored = {str(e.pk): e for e in incident.evidence.readable().defer("parts")}
+        rows = incident.rows.filter(is_indicated=True)
+        cited = cited_by(rows.filter(cause__in=_MEMORY_CAUSES))
+        self.earlier = [
+            stored[id]
+            for id in cited_by(rows.filter(analysis__startswith="budget/"))
+            if id in stored
+        ]
+        # What the memory rows cite comes last, where it wins.
+        ids = sorted(
+            (id for id in stored if stored[id].name != ASSUMPTIONS_FILE), key=cited.__contains__
+        )
+        self.files = {id: stored[id] for id in ids[-_MAX_FILES:]}
+
+    @cached_property
+    def stated(self) -> dict[str, Stated]:
+        found = stated_in((id, *part) for id, each in self.files.items() for part in _ends(each))
+        return found | self._reported_memory()
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        if self.earlier:
+            values = dict(chosen_in(text_of(self.earlier[0])))
+        else:
+            values = {name: each.value for name, each in self.stated.items()}
+        files = self.earlier or self.files.values()
+        configs = [each for each in files if _is_config(each)]
+        return values | {"config": text_of(configs[-1])} if configs else values
+
+    @property
+    def sources(self) -> list[tuple[str, Stated, Evidence]]:
+        names = (name for name in wording.LABELS if name in self.stated)
+        return [(wording.LABELS[n], self.stated[n], self.files[self.stated[n].file]) for n in names]
+
+    def _reported_memory(self) -> dict[str, Stated]:
+        """nvidia-smi's own figure, unless the GPUs differ and it is unclear which is meant."""
+        cached = CachedFacts.objects.filter(
+            evidence__in=self.files.values(), engine_version=engine_version()
+        )
+        totals = {
+            fact.memory_total_mib: Stated(
+                f"{fact.memory_total_mib}MiB",
+                str(each.pk),
+                (fact.field_lines or {}).get("memory_total_mib", fact.lines[-1]),
+            )
+            for each in cached.order_by("pk")
+            for fact in Contents.from_bytes(bytes(each.data)).facts
+            if isinstance(fact, GpuState) and fact.memory_total_mib and not fact.mig_enabled
+        }
+        return {"gpu_memory": next(iter(totals.values()))} if len(totals) == 1 else {}
+
+
+def cited_by(rows: QuerySet[Row]) -> list[str]:
+    return list(dict.fromkeys(each["evidence_id"] for row in rows for each in row.citations))
+
+
+def _ends(evidence: Evidence) -> Iterator[tuple[int, str]]:
+    tail = max(_LINES_AT_EACH_END, evidence.line_count - _LINES_AT_EACH_END) + 1
+    for first in (1, tail) if tail <= evidence.line_count else (1,):
+        lines = evidence.lines(first, first + _LINES_AT_EACH_END - 1)
+        yield first, "\n".join(text for _, text in lines)
+
+
+def text_of(evidence: Evidence) -> str:
+    return b"".join(evidence.text()).decode(errors="replace")
+
+
+def _is_config(evidence: Evidence) -> bool:
+    with suppress(BadInput):
+        is_small = evidence.size <= _MAX_CONFIG_BYTES
+        return is_small and "model_type" in json_object(TextFile("", text_of(evidence)))
+    return False

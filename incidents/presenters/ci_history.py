@@ -1,0 +1,38 @@
+"""One test's results in the runs around a failure."""
+
+from incidents.models.ci import CiFailure, CiRoster, CiRun
+
+_SEARCHED, _SHOWN = 400, 30
+MAX_RUNNERS = 12
+
+
+def history_around(failure: CiFailure) -> list[tuple[str, list[tuple[CiRun, str] | None]]]:
+    """A line for each runner, with a place for every run, oldest first: "passed" or a verdict."""
+    run = failure.run
+    runs = CiRun.objects.filter(team=run.team_id, project=run.project)
+    before = list(
+        runs.filter(started_at__lte=run.started_at).order_by("-started_at", "-pk")[:_SEARCHED]
+    )
+    after = list(
+        runs.filter(started_at__gt=run.started_at).order_by("started_at", "pk")[:_SEARCHED]
+    )
+    rosters = CiRoster.objects.filter(pk__in={each.roster_id for each in (*before, *after)})
+    having = {each.pk for each in rosters.iterator() if failure.key in each.keys}
+    before, after = ([e for e in side if e.roster_id in having] for side in (before, after))
+    after = after[: max(_SHOWN, 2 * _SHOWN - len(before))]
+    shown = [*reversed(before[: 2 * _SHOWN - len(after)]), *after]
+    failures = CiFailure.objects.filter(run__in=shown, key=failure.key)
+    verdicts = dict(failures.values_list("run", "verdict"))
+    names = sorted({each.runner for each in shown})
+    # Machines that live for one job have nothing to show apart.
+    line_of = {name: name if len(names) <= MAX_RUNNERS else "Any runner" for name in names}
+    return [
+        (
+            line,
+            [
+                (e, verdicts.get(e.pk, "passed")) if line_of[e.runner] == line else None
+                for e in shown
+            ],
+        )
+        for line in dict.fromkeys(line_of.values())
+    ]

@@ -1,0 +1,24 @@
+"""Geometry for pictures. The content security policy allows SVG attributes, and no styles."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`start` and `length` are percentages."""
+
+    name: str
+    start: float
+    length: float
+
+
+def percent(value: float, whole: float) -> float:
+    return round(100 * value / whole, 2) if whole else 0
+
+
+def stacked(sizes: Iterable[tuple[str, float]], whole: float) -> Iterator[Piece]:
+    start = 0.0
+    for name, size in sizes:
+        yield Piece(name, percent(start, whole), percent(size, whole))
+        start += size

@@ -1,0 +1,132 @@
+from collections import Counter
+
+import pytest
+
+from diagnosis.analyses.ci.changes import changes_between
+from diagnosis.analyses.ci.classifying import classify
+from diagnosis.analyses.ci.runs import LABELS, Run
+from tests.incidents.workloads.support import BROKEN_FROM, PLANTED, commit, planted_history
+
+TEST = 0
+
+
+def judged(*lines):
+    """Each line is `pass`, `fail` or `retry`, a commit, a runner, and any name=value."""
+    runs = []
+    for id, line in enumerate(lines):
+        result, at, runner, *more = line.split()
+        stated = {"commit": at, "runner": runner} | dict(each.split("=") for each in more)
+        failed = set() if result == "pass" else {TEST}
+        retried = {TEST} if result == "retry" else set()
+        runs.append(Run(id, stated, {TEST}, failed, retried, stated.get("fault", "")))
+    return classify(runs, [TEST])[TEST]
+
+
+def kinds(*lines):
+    return {verdict.kind for verdict in judged(*lines).values()}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_planted_failure_gets_its_verdict(seed):
+    tests = set(range(len(PLANTED)))
+    runs = [
+        Run(id, stated, tests, {PLANTED.index(name) for name in failed})
+        for id, (stated, _, failed) in enumerate(planted_history(seed))
+    ]
+    found = classify(runs, tests)
+    flake, runner, driver, regressed = (found[test].values() for test in sorted(tests))
+    assert {each.kind for each in flake} == {"flaky"}
+    assert {(each.kind, each.follows) for each in runner} == {("infrastructure", "runner")}
+    assert all("`gpu-3`" in each.reason for each in runner)
+    assert {(each.kind, each.follows) for each in driver} == {("regression", "driver")}
+    assert {
+        (each.kind, runs[each.last_good]["commit"], runs[each.first_bad]["commit"])
+        for each in regressed
+    } == {("regression", commit(BROKEN_FROM - 1), commit(BROKEN_FROM))}
+
+
+def test_a_flake_that_nobody_retries_is_seldom_blamed_on_anything():
+    found = Counter()
+    for seed in range(20):
+        first_tries = [each for each in planted_history(seed) if each[1] == 1]
+        runs = [
+            Run(id, stated | {"commit": str(id)}, {TEST}, {TEST} if "flake" in failed else set())
+            for id, (stated, _, failed) in enumerate(first_tries)
+        ]
+        found.update(each.kind for each in classify(runs, [TEST])[TEST].values())
+    assert found["undetermined"] > 0.95 * found.total()
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [
+        ("flaky", ["fail a r1", "pass a r1"]),
+        ("flaky", ["fail a r1", "pass a r2"]),
+        ("flaky", ["retry a r1"]),
+        ("flaky", ["fail a r1 image=x:1 image_digest=d", "pass a r1 image=x:2 image_digest=d"]),
+        ("undetermined", ["fail a r1"]),
+        ("undetermined", ["fail a r1", "fail b r2", "fail c r1"]),
+        ("undetermined", ["pass a r1", "fail b r1"]),
+        ("undetermined", ["fail a r1", "pass b r1"]),
+        ("undetermined", ["pass a r1 image_digest=1", "fail a r1 image_digest=2"]),
+        ("undetermined", ["pass a r1 job=x", "fail a r1 job=y"]),
+        ("undetermined", ["pass a r1", "fail b r2", "fail c r2", "fail d r2"]),
+        ("undetermined", ["fail a r1", "pass a r2", "fail b r1", "pass b r2"]),
+        ("undetermined", ["pass a r1 gpu_model=L4", "fail a r2 gpu_model=T4", "fail a r3 gpu_model=T4"]),
+        ("undetermined", ["pass a r1 driver=1", "fail a r2 driver=2", "pass b r1 driver=1", "fail b r2 driver=2"]),
+        ("regression", ["pass a r1", "fail b r1", "fail b r1"]),
+        ("regression", ["pass a r1", "fail b r2", "fail c r3", "pass d r1"]),
+        ("regression", ["pass a r1 driver=1", "fail a r1 driver=2", "fail b r1 driver=2"]),
+        ("infrastructure", ["fail a r1 fault=Xid", "pass a r1"]),
+        ("infrastructure", [f"{r} {c} {n}" for c in "abc" for r, n in (("fail", "r1"), ("pass", "r2"))]),
+    ],
+)  # fmt: skip
+def test_small_histories(kind, lines):
+    assert kinds(*lines) == {kind}
+
+
+def test_a_broken_branch_on_one_runner_is_not_that_runners_fault():
+    lines = ["pass a r1 branch=main"]
+    for n in range(4):
+        lines += [f"fail p{n} r1 branch=fix", f"pass m{n} r2 branch=main"]
+    assert {(each.kind, each.last_good) for each in judged(*lines).values()} == {("regression", 0)}
+
+
+def test_running_an_old_commit_again_does_not_end_a_regression():
+    found = judged("pass a r1", "fail b r1", "pass a r2", "fail c r2")
+    assert {(each.kind, each.first_bad) for each in found.values()} == {("regression", 1)}
+
+
+def test_a_bad_runner_does_not_move_the_first_bad_commit():
+    lines = [line for n in range(6) for line in (f"pass c{n} r1", f"fail c{n} bad")]
+    found = judged(*lines, "fail x r1", "fail x r2", "fail y r1", "fail y bad")
+    assert found[11].kind == "infrastructure"
+    assert (found[12].kind, found[12].first_bad) == ("regression", 12)
+
+
+def test_a_runner_that_fails_a_different_test_each_time_is_found():
+    tests = set(range(6))
+    runs = [
+        Run(2 * n + bad, {"commit": str(n), "runner": f"r{bad}"}, tests, {n} if bad else set())
+        for n in tests
+        for bad in (0, 1)
+    ]
+    found = [each for test in classify(runs, tests).values() for each in test.values()]
+    assert [each.kind for each in found] == ["infrastructure"] * 6
+
+
+def test_a_flake_with_another_seed_says_so():
+    assert "seeds differ" in judged("fail a r1 seed=1", "pass a r1 seed=2")[0].reason
+
+
+def test_changes_give_the_range_and_a_moved_tag():
+    good = dict.fromkeys(LABELS, "") | {"commit": "a", "image": "x:latest", "image_digest": "1"}
+    found = changes_between(good, good | {"commit": "b", "image_digest": "2", "driver": "570"})
+    assert (found.commit_range, found.bisect) == ("a..b", "git bisect start b a")
+    assert [(each.name, each.good) for each in found.changed] == [
+        ("commit", "a"),
+        ("driver", None),
+        ("image_digest", "1"),
+    ]
+    assert "`x:latest` moved from `1` to `2`" in found.notes[0]
+    assert changes_between(good, good | {"driver": "570"}).bisect is None
