@@ -26,7 +26,11 @@ class Child:
         self._process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(self._command, stdin=subprocess.PIPE, start_new_session=True)
+        # Celery prints its farewells there, which would break a log of JSON lines.
+        output = subprocess.DEVNULL if "celery" in self._command else None
+        return subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=output, start_new_session=True
+        )
 
     @property
     def is_running(self) -> bool:

@@ -2,21 +2,30 @@
 
 import os
 import pwd
+import random
 import re
+import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
+import psycopg
 import pytest
 
 SIXLAYER = str(Path(sys.executable).with_name("sixlayer"))
 KUBERNETES = Path(__file__).parents[2] / ".tools" / "kubernetes"
 PATIENCE_SECONDS = 120
+
+# Each process of a parallel run has a thousand of its own, and starts anywhere in them.
+_first = 10_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw19")[2:]) % 20)
+_ports = (_first + n % 1000 for n in count(random.randrange(1000)))
 
 
 def program(name, package, install="apt-get install"):
@@ -29,8 +38,10 @@ def program(name, package, install="apt-get install"):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range that the kernel gives to clients, which could take it before it is bound."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+            return port
 
 
 def is_listening(port):
@@ -38,8 +49,8 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.1)
@@ -55,21 +66,40 @@ def running(command, **options):
             process.send_signal(2)  # Ctrl-C, which all three servers take as "stop now"
 
 
+def children_of(pid):
+    """Each child's id and command line."""
+    table = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,command="], text=True)
+    rows = (line.split(maxsplit=2) for line in table.splitlines())
+    return {int(child): command for child, parent, command in rows if int(parent) == pid}
+
+
+def worker_of(process):
+    return next((pid for pid, line in children_of(process.pid).items() if "celery" in line), None)
+
+
+def kill_all(process):
+    """kill -9 of a supervisor and all that it runs, so that none of them can tidy up."""
+    for child in children_of(process.pid):
+        os.killpg(child, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
 class Site:
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, command=(SIXLAYER,), **environment):
+        folder.mkdir(exist_ok=True)
         self.home, self.log, self.port = folder / "home", folder / "serve.log", free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url, self.command = f"http://127.0.0.1:{self.port}", list(command)
         inherited = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
         self.environment = inherited | {"SIXLAYER_HOME": str(self.home)} | environment
 
-    def run(self, *arguments):
-        return subprocess.run(
-            [SIXLAYER, *arguments],
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
+    def run(self, *arguments, **options):
+        usual = {"capture_output": True, "text": True, "timeout": PATIENCE_SECONDS}
+        return subprocess.run([*self.command, *arguments], env=self.environment, **usual | options)
+
+    def token_for(self, name, team="gpu-ops", role="admin"):
+        self.link_for(name, team, role)
+        return self.run("token", "create", name).stdout.strip()
 
     def link_for(self, name, team, role="admin"):
         return self.run("user", "add", name, "--team", team, "--role", role).stdout.strip()
@@ -80,7 +110,7 @@ class Site:
 
     @contextmanager
     def serving(self, *arguments):
-        command = [SIXLAYER, "serve", "--port", str(self.port), *arguments]
+        command = [*self.command, "serve", "--port", str(self.port), *arguments]
         with (
             self.log.open("w") as log,
             running(command, env=self.environment, stdout=log, stderr=log) as process,
@@ -89,9 +119,19 @@ class Site:
             assert process.poll() is None, self.log.read_text()
             yield process
 
+    @contextmanager
+    def process(self, *arguments):
+        """`web` or `worker`, which may not be ready yet."""
+        command = [*self.command, *map(str, arguments)]
+        with (
+            self.log.open("a") as log,
+            running(command, env=self.environment, stdout=log, stderr=log) as process,
+        ):
+            yield process
+
 
 @contextmanager
-def redis(port):
+def redis(port, *options):
     command = [
         program("redis-server", "redis-server"),
         "--bind",
@@ -100,44 +140,56 @@ def redis(port):
         str(port),
         "--save",
         "",
+        *options,
     ]
-    with running(command, stdout=subprocess.DEVNULL):
+    with running(command, stdout=subprocess.DEVNULL) as process:
         wait_until(lambda: is_listening(port))
-        yield
+        yield process
+
+
+class PostgreSQL:
+    def __init__(self, folder):
+        self.folder, self.port, self._process = folder, str(free_port()), None
+        self.url = f"postgresql://sixlayer@127.0.0.1:{self.port}/postgres"
+        self._options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            self._options["user"] = pwd.getpwnam("nobody").pw_uid
+            os.chown(folder, self._options["user"], -1)
+        arguments = ["-U", "sixlayer", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        initdb = program("initdb", "postgresql")
+        subprocess.run([initdb, "-D", folder, *arguments], check=True, **self._options)
+
+    def start(self):
+        postgres, is_ready = (program(name, "postgresql") for name in ("postgres", "pg_isready"))
+        address = ["-h", "127.0.0.1", "-p", self.port]
+        command = [postgres, "-D", self.folder, *address, "-k", self.folder, "-F"]
+        self._process = subprocess.Popen(command, **self._options)
+        wait_until(lambda: subprocess.run([is_ready, "-q", *address]).returncode == 0)
+
+    def crash(self):
+        """Without a checkpoint, so that the next start recovers from its log."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
+
+    def new_database(self, options=""):
+        name = f"site_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} {options}")
+        return self.url.removesuffix("postgres") + name
+
+
+@contextmanager
+def postgresql_server():
+    with tempfile.TemporaryDirectory() as folder:
+        server = PostgreSQL(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
 
 
 @contextmanager
 def postgresql():
-    initdb, postgres, is_ready = (
-        program(name, "postgresql") for name in ("initdb", "postgres", "pg_isready")
-    )
-    port = str(free_port())
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            options["user"] = pwd.getpwnam("nobody").pw_uid
-            os.chown(folder, options["user"], -1)
-        subprocess.run(
-            [
-                initdb,
-                "-D",
-                folder,
-                "-U",
-                "sixlayer",
-                "-A",
-                "trust",
-                "-E",
-                "UTF8",
-                "--no-locale",
-                "--no-sync",
-            ],
-            check=True,
-            **options,
-        )
-        with running(
-            [postgres, "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", folder, "-F"], **options
-        ):
-            wait_until(
-                lambda: subprocess.run([is_ready, "-qh", "127.0.0.1", "-p", port]).returncode == 0
-            )
-            yield f"postgresql://sixlayer@127.0.0.1:{port}/postgres"
+    with postgresql_server() as server:
+        yield server.url

@@ -17,3 +17,5 @@ os.environ["SIXLAYER_HOME"] = tempfile.mkdtemp(prefix="sixlayer-tests-")
 atexit.register(shutil.rmtree, os.environ["SIXLAYER_HOME"], ignore_errors=True)
 
 from incidents.site.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # only because it is quick

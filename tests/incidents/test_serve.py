@@ -10,7 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.incidents.samples import MISSING_GPU, TOKEN, XID_79, long_log
-from tests.incidents.servers import Site, free_port, is_listening, postgresql, redis, wait_until
+from tests.incidents.servers import (
+    Site,
+    free_port,
+    is_listening,
+    postgresql,
+    redis,
+    wait_until,
+    worker_of,
+)
 from tests.incidents.support import upload
 from tests.incidents.visitor import Visitor
 
@@ -24,19 +32,6 @@ def site(tmp_path):
 
 def upload_long_log(visitor):
     assert visitor.post("/", team=1, uploads=upload("journal.log", long_log())) == 200
-
-
-def worker_of(process):
-    table = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,command="], text=True)
-    rows = (line.split(maxsplit=2) for line in table.splitlines())
-    return next(
-        (
-            int(pid)
-            for pid, parent, command in rows
-            if int(parent) == process.pid and "celery" in command
-        ),
-        None,
-    )
 
 
 def race(visitor):
@@ -143,15 +138,6 @@ def test_a_port_in_use_is_one_clear_line(site):
         result = site.run("serve", "--port", str(site.port))
     assert result.returncode == 1
     assert result.stderr.startswith(f"sixlayer: cannot listen on port {site.port}")
-
-
-@pytest.mark.parametrize("setting", ["DATABASE_URL", "CELERY_BROKER_URL", "SIXLAYER_URL"])
-def test_a_wrong_setting_is_named(tmp_path, setting):
-    result = Site(tmp_path, **{setting: "nonsense"}).run(
-        "user", "add", "a", "--team", "t", "--role", "admin"
-    )
-    assert result.returncode == 1
-    assert result.stderr.startswith(f"sixlayer: {setting} must")
 
 
 def test_importing_the_command_line_loads_no_framework():

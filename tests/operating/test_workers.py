@@ -1,0 +1,95 @@
+"""Real Celery workers on Redis and PostgreSQL."""
+
+import json
+import threading
+from contextlib import ExitStack
+
+import pytest
+from celery import Celery
+
+from incidents.site import lanes
+from tests.collectors.served import agree
+from tests.incidents.servers import free_port, redis, wait_until
+from tests.incidents.visitor import Visitor
+from tests.operating.shift import Shift, fetch, log_of, status_of
+from tests.operating.team import TeamSite
+from tests.web import serving
+
+
+@pytest.fixture
+def site(tmp_path, database_server):
+    logs = {"SIXLAYER_LOG_FORMAT": "json", "SIXLAYER_LOG_LEVEL": "info"}
+    site = TeamSite(tmp_path, database_server.new_database(), **logs)
+    with redis(site.redis_port):
+        yield site
+
+
+def test_processes_start_together_and_a_task_delivered_many_times_runs_once(site):
+    ports = site.port, free_port()
+    with ExitStack() as stack:
+        for arguments in (*(["web", "--port", port] for port in ports), ["worker"], ["worker"]):
+            stack.enter_context(site.process(*arguments))
+        site.wait_for_workers(2)
+        wait_until(lambda: {status_of(f"http://127.0.0.1:{p}/readyz") for p in ports} == {200})
+        shift = Shift(site)
+        with Celery(broker=site.broker_url, set_as_current=False) as sender:
+            for port in ports:
+                shift.url = f"http://127.0.0.1:{port}"
+                shift.upload(log_of(8))
+                for (job,) in site.sql("SELECT id FROM incidents_job") * 5:
+                    sender.send_task("incidents.tasks.run_job", [job])
+                shift.work()
+        shift.check_nothing_is_lost()
+        wait_until(lambda: fetch(f"{site.url}/readyz").json()["worker"] == "ok")
+        assert site.run("check").returncode == 0
+        Visitor(link := site.link_for("alice", "gpu-ops"))
+    assert set(site.sql("SELECT state, attempt FROM incidents_job")) == {("done", 1)}
+    assert site.sql("SELECT username FROM incidents_user ORDER BY 1") == [("alice",), ("rita",)]
+
+    lines = [json.loads(line) for line in site.log.read_text().splitlines()]
+    assert "ERROR" not in {line["level"] for line in lines}
+    assert sum(line.get("kind") == "read-uploads" for line in lines) == 2
+    assert any(line.get("route") == "/sign-in" and line["request_id"] for line in lines)
+    assert not any(secret in site.log.read_text() for secret in (link[-40:], shift.responder))
+
+
+def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site):
+    answer_now = threading.Event()
+
+    def prometheus(request):
+        if "stuck" in request.path + request.body.decode():
+            answer_now.wait(120)
+        return 200, '{"status": "success", "data": {"result": []}}'
+
+    shift = Shift(site)
+    with site.web(), serving(prometheus) as server, ExitStack() as later:
+        visitor = Visitor(site.link_for("ada", "gpu-ops"))
+        agree(visitor, "prometheus", {"url": server.url}, {"nodes": "stuck"})
+        for _ in range(lanes.THREADS):
+            assert visitor.post("/collect", team=1, node="stuck", agreement=1) == 200
+        large = [shift.upload(log_of(17))["id"] for _ in range(lanes.LARGE.threads + 1)]
+        with site.holding(*large):
+            later.enter_context(site.process("worker"))
+            later.callback(answer_now.set)
+            site.wait_until_held(lanes.LARGE.threads)
+            assert len(shift.finished(shift.upload(log_of(2))["id"])["evidence"]) == 1
+            states = "SELECT kind, state, count(*) FROM incidents_job WHERE state <> 'done' GROUP BY 1, 2"
+            assert set(site.sql(states)) == {
+                ("collect", "running", 4),
+                ("collect", "queued", lanes.THREADS - 4),
+                ("read-uploads", "running", lanes.LARGE.threads),
+                ("read-uploads", "queued", 1),
+            }
+            answer_now.set()
+        wait_until(lambda: not site.sql(states))
+
+
+def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site):
+    shift = Shift(site)
+    with site.web():
+        shift.upload(log_of(200))
+        with site.process("worker") as worker:
+            wait_until(lambda: site.sql("SELECT FROM incidents_chunk LIMIT 1"))
+            worker.terminate()
+            assert worker.wait() == 0
+    assert site.sql("SELECT state, attempt, excused FROM incidents_job") == [("queued", 1, 1)]
