@@ -11,6 +11,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="evidence",
+            name="supplied_mac",
+            field=models.CharField(blank=True, db_index=True, max_length=64),
+        ),
         migrations.CreateModel(
             name="ChartData",
             fields=[
@@ -284,5 +289,8 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("team", "key"), name="one_route")],
             },
+        ),
+        migrations.AddIndex(
+            model_name="alert", index=models.Index(fields=["incident", "node"], name="alert_nodes")
         ),
     ]
