@@ -1,6 +1,7 @@
 """Real servers on loopback, each started by a test and stopped by it."""
 
 import os
+import pickle
 import pwd
 import random
 import re
@@ -20,7 +21,8 @@ import psycopg
 import pytest
 
 SIXLAYER = str(Path(sys.executable).with_name("sixlayer"))
-KUBERNETES = Path(__file__).parents[2] / ".tools" / "kubernetes"
+ROOT = Path(__file__).parents[2]
+KUBERNETES = ROOT / ".tools" / "kubernetes"
 PATIENCE_SECONDS = 120
 
 # Each process of a parallel run has a thousand of its own, and starts anywhere in them.
@@ -97,9 +99,18 @@ class Site:
         usual = {"capture_output": True, "text": True, "timeout": PATIENCE_SECONDS}
         return subprocess.run([*self.command, *arguments], env=self.environment, **usual | options)
 
-    def token_for(self, name, team="gpu-ops", role="admin"):
-        self.link_for(name, team, role)
-        return self.run("token", "create", name).stdout.strip()
+    def call(self, function, *arguments):
+        """Runs a function of the tests in a process that has opened this site."""
+        python = [*self.command[:-1], sys.executable, "-m", "tests.incidents.inside"]
+        result = subprocess.run(
+            [*python, function],
+            input=pickle.dumps(arguments),
+            env=self.environment,
+            cwd=ROOT,
+            capture_output=True,
+        )
+        assert result.returncode == 0, result.stderr.decode()
+        return pickle.loads(result.stdout)
 
     def link_for(self, name, team, role="admin"):
         return self.run("user", "add", name, "--team", team, "--role", role).stdout.strip()

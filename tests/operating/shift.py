@@ -33,8 +33,8 @@ def status_of(url):
 class Shift:
     def __init__(self, site):
         self.site, self.url = site, site.url
-        self.responder = site.token_for("alice", role="responder")
-        self.reviewer = site.token_for("rita", role="reviewer")
+        roles = {"alice": "responder", "rita": "reviewer"}
+        self.responder, self.reviewer = site.call("tests.incidents.inside:tokens_for", roles)
         self.uploads, self.edits, self.signed = [], {}, []
 
     def call(self, method, path, token=None, **options):

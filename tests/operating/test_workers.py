@@ -24,6 +24,25 @@ def site(tmp_path, database_server):
         yield site
 
 
+@pytest.fixture
+def slow_prometheus():
+    def answer(request):
+        if "stuck" in request.path + request.body.decode():
+            server.answer_now.wait(120)
+        return 200, '{"status": "success", "data": {"result": []}}'
+
+    with serving(answer) as server:
+        server.answer_now = threading.Event()
+        yield server
+        server.answer_now.set()
+
+
+def agreed_with(prometheus, site):
+    visitor = Visitor(site.link_for("ada", "gpu-ops"))
+    agree(visitor, "prometheus", {"url": prometheus.url}, {"nodes": "stuck"})
+    return visitor
+
+
 def test_processes_start_together_and_a_task_delivered_many_times_runs_once(site):
     ports = site.port, free_port()
     with ExitStack() as stack:
@@ -53,18 +72,10 @@ def test_processes_start_together_and_a_task_delivered_many_times_runs_once(site
     assert not any(secret in site.log.read_text() for secret in (link[-40:], shift.responder))
 
 
-def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site):
-    answer_now = threading.Event()
-
-    def prometheus(request):
-        if "stuck" in request.path + request.body.decode():
-            answer_now.wait(120)
-        return 200, '{"status": "success", "data": {"result": []}}'
-
-    shift = Shift(site)
-    with site.web(), serving(prometheus) as server, ExitStack() as later:
-        visitor = Visitor(site.link_for("ada", "gpu-ops"))
-        agree(visitor, "prometheus", {"url": server.url}, {"nodes": "stuck"})
+def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site, slow_prometheus):
+    shift, answer_now = Shift(site), slow_prometheus.answer_now
+    with site.web(), ExitStack() as later:
+        visitor = agreed_with(slow_prometheus, site)
         for _ in range(lanes.THREADS):
             assert visitor.post("/collect", team=1, node="stuck", agreement=1) == 200
         large = [shift.upload(log_of(17))["id"] for _ in range(lanes.LARGE.threads + 1)]
@@ -84,12 +95,16 @@ def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site):
         wait_until(lambda: not site.sql(states))
 
 
-def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site):
-    shift = Shift(site)
+def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site, slow_prometheus):
     with site.web():
-        shift.upload(log_of(200))
+        visitor = agreed_with(slow_prometheus, site)
+        visitor.post("/collect", team=1, node="stuck", agreement=1)
         with site.process("worker") as worker:
-            wait_until(lambda: site.sql("SELECT FROM incidents_chunk LIMIT 1"))
+            wait_until(lambda: site.sql("SELECT FROM incidents_read"))
+            site.wait_for_workers(1)
             worker.terminate()
+            site.wait_for_workers(0)
+            slow_prometheus.answer_now.set()
             assert worker.wait() == 0
-    assert site.sql("SELECT state, attempt, excused FROM incidents_job") == [("queued", 1, 1)]
+    jobs = "SELECT state, attempt, excused FROM incidents_job WHERE kind = 'collect'"
+    assert site.sql(jobs) == [("queued", 1, 1)]

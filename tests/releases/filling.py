@@ -1,0 +1,147 @@
+"""Uses a site until every table holds something. It runs inside that site."""
+
+from datetime import timedelta
+from unittest.mock import patch
+
+from django.conf import settings
+from django.utils import timezone
+
+from diagnosis.facts.layer import Layer
+from diagnosis.facts.subject import Subject
+from incidents.actions import (
+    alerts,
+    check_requests,
+    incidents,
+    membership,
+    notifying,
+    retention,
+    reviews,
+    rows,
+)
+from incidents.actions.comments import comment
+from incidents.actions.evidence import Submission
+from incidents.actions.mutes import mute
+from incidents.actions.owners import set_defaults
+from incidents.actions.patterns import add_pattern
+from incidents.actions.people import add_member, issue_sign_in_token
+from incidents.actions.purging import purge
+from incidents.actions.uniting import merge
+from incidents.collectors.scope import Focus
+from incidents.demo import add_demo_incidents
+from incidents.models import Collection, Column, Incident, Notification, Role
+from tests.incidents.api_client import ATTESTED, Api
+from tests.incidents.samples import BINARY, FALLEN_GPU, MISSING_GPU, TOKEN, XID_79, long_log, tar_gz
+from tests.incidents.support import NODE_ONLY, add, agreed, edit, rule, upload, work
+from tests.releases.kept import PASSWORD
+from tests.web import serving
+
+ODD_TEXT = 'Zoë\'s «GPU» 温度 🔥 "quoted" \\ <b>&amp; =1+1\nand a second line'
+SERIES = "timestamp, index, utilization.gpu [%], temperature.gpu\n" + "".join(
+    f"2026/01/05 09:{minute:02}:00.000, 0, {minute * 3} %, {50 + minute}\n" for minute in range(30)
+)
+
+
+def fill():
+    """Return a token of the team's admin, and the id of the incident that keeps its mark."""
+    settings.ALLOWED_HOSTS.append("testserver")
+    vera, alice, rita, ada = (
+        _person(name, role)
+        for name, role in zip(("vera", "alice", "rita", "ada"), Role, strict=True)
+    )
+    team = ada.memberships.get().team
+    add_member("omar", team_name="elsewhere", role=Role.ADMIN)
+    with serving(lambda _: (200, '{"status": "success", "data": {"result": []}}')) as server:
+        notifying.set_webhook(team, f"{server.url}/hook")
+        _team_settings(team, ada, alice, vera)
+        add_demo_incidents(team)
+        signed = _reviewed(alice, rita, ada)
+        _investigated(team, alice, ada)
+        _collected(team, ada, server.url)
+        _alerted(team, alice)
+        for each in Notification.objects.all():
+            notifying.deliver(each.pk)
+    _waiting(team, alice)
+    return Api(ada).token, signed
+
+
+def _person(name, role):
+    user = add_member(name, team_name="gpu-ops", role=role).user
+    user.set_password(PASSWORD)
+    user.save()
+    return user
+
+
+def _opened(team, actor, paste="", *files, **details):
+    described, submission = incidents.Details(**details), Submission(paste, files)
+    return incidents.open_incident(team, actor=actor, details=described, submission=submission)
+
+
+def _team_settings(team, ada, alice, vera):
+    add_pattern(team, actor=ada, pattern=r"ACME-\d{6}")
+    membership.invite(team, actor=ada, role=Role.VIEWER)
+    set_defaults(team, {"device": alice})
+    issue_sign_in_token(vera)
+    end = timezone.now() + timedelta(days=30)
+    mute(team, "device.fallen-off-bus", Subject(host="n9"), actor=ada, reason="RMA", expires_at=end)
+
+
+def _reviewed(alice, rita, ada):
+    """Signed after a round of changes and with a file past its retention; and signed, then purged."""
+    author, reviewer = Api(alice), Api(rita)
+    id = author.ready(FALLEN_GPU, **ATTESTED)
+    assert reviewer.at_latest(id, "change-requests", comment="Which slot?").status_code == 201
+    author.upload(id, "Notes that no row cites\n", name="notes.txt")
+    author.at_latest(id, "review-requests")
+    assert reviewer.validate(id, comment=ODD_TEXT).status_code == 201
+    Incident.objects.filter(pk=id).update(updated_at=timezone.now() - timedelta(days=2))
+    retention.expire(id, days=1)
+
+    purged = Incident.objects.get(pk=author.ready(XID_79))
+    reviews.sign_off(purged, actor=rita, revision=purged.revision, mark="rehearsal")
+    purge(purged.evidence.get(), actor=ada, reason="A customer's name")
+    return id
+
+
+def _investigated(team, alice, ada):
+    bundle = tar_gz(
+        {"n1/journal.log": long_log(8000), "n1/core": BINARY, "n1/smi.csv": SERIES.encode()}
+    )
+    _opened(team, alice, "", upload("bundle.tar.gz", bundle), severity="high")
+    incident = _opened(
+        team, alice, f"{MISSING_GPU}HF_TOKEN={TOKEN}\n", title=ODD_TEXT[:30], symptom=ODD_TEXT
+    )
+    first, second = incident.rows.order_by("rank")[:2]
+    edit(first, Column.HYPOTHESIS, ODD_TEXT, by=alice)
+    rule(second, "ruled_out", by=ada)
+    cited = rows.CitedLines(incident.evidence.get(), 1, 2)
+    rows.add_row(
+        incident, actor=ada, layer=Layer.DRIVER, texts={Column.HYPOTHESIS: "Mine"}, cited=cited
+    )
+    comment(incident, actor=ada, text=f"@alice {ODD_TEXT}", row=first)
+    check_requests.mark(incident, actor=alice, command="sudo dmesg -T")
+    incidents.close(_opened(team, alice, symptom="It is slow"), actor=alice, duplicate_of=incident)
+
+
+def _collected(team, ada, url):
+    agreement = agreed(team, ada, "prometheus", NODE_ONLY, url=url, secret="a-bearer-token")
+    incidents.open_by_collecting(team, actor=ada, focus=Focus(node="n1"), chosen=[agreement.pk])
+    work()
+    # These come from a cluster, which would be a long way round for two rows.
+    Collection.objects.get().follow_ups.add(agreement)
+    results = {"n1": {"cleared": ["device"], "findings": [], "traits": {}}}
+    team.sweeps.create(requested_by=ada).visits.create(agreement=agreement, results=results)
+
+
+def _alerted(team, alice):
+    labels = {"alertname": "GpuXid", "Hostname": "gpu-07", "severity": "critical"}
+    firing = alerts.Incoming(labels, {"summary": "Xid 79"}, timezone.now(), None)
+    (id,) = alerts.receive(team, [firing]).incidents
+    merge(_opened(team, alice, FALLEN_GPU), into=Incident.objects.get(pk=id), actor=alice)
+    work()
+
+
+def _waiting(team, alice):
+    """An upload in the spool, as an upgrade may find one."""
+    incident = _opened(team, alice, title="Still uploading")
+    with patch("incidents.actions.evidence.IMMEDIATE_BYTES", 0):
+        add(incident, "", upload("late.log", XID_79))
