@@ -23,7 +23,7 @@ class Ranking:
 
     def successor_of(self, row: Row) -> Row | None:
         """For a withdrawn row, an indicated one with its cause that may be about the same thing."""
-        if row.is_indicated:
+        if row.is_indicated or not row.cause:
             return None
         alike = (each for each in self.rows if each.is_indicated and each.cause == row.cause)
         return next((each for each in alike if not each.subject.conflicts(row.subject)), None)

@@ -20,7 +20,7 @@ _ROW = (
     *("pk", "layer", "cause", "engine_status", "is_indicated", "rank", "explained_by", "title"),
     *("subject_names", "observation", "hypothesis", "missing_evidence", "next_check", "owner"),
     *("remedy", "containment", "citations", "is_touched", "added_by", "assignee", "decision"),
-    *("decision_reason", "decided_by"),
+    *("decision_reason", "decided_by", "analysis"),
 )
 
 
