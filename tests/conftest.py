@@ -10,6 +10,22 @@ from incidents.models import Role
 from tests.incidents.api_client import Api
 from tests.incidents.samples import MISSING_GPU
 
+# Their tests share servers that are slow to start, so each stays in one process.
+SHARING = ("tests/collectors/", "tests/kubernetes/", "tests/browser/")
+# These mostly wait, for leases or downloads. Begun early, they do so while the rest run.
+SLOW = ("test_kills.py", "test_outages.py", "test_install.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        group = next((folder for folder in SHARING if file.startswith(folder)), file)
+        item.add_marker(pytest.mark.xdist_group(group))
+        if "db" in item.fixturenames or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+    items.sort(key=lambda item: not (item.nodeid.startswith(SHARING) or item.path.name in SLOW))
+
 
 @pytest.fixture
 def alice(db):

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from incidents.actions.history import lock, remark
 from incidents.models import CachedFacts, Chunk, Event, Evidence, Incident, Team
+from incidents.models.ci import CiFile
 from incidents.models.incident import FINISHED
 from incidents.reports.integrity import cited_by
 from incidents.site.celery import send
@@ -31,6 +32,12 @@ def expire_in_team(team_id: int) -> None:
     if days := settings.SIXLAYER_RETENTION_DAYS:
         for pk in list(due(days).filter(team=team_id).values_list("pk", flat=True)):
             expire(pk, days)
+        old_ci_files(days).filter(run__team=team_id).delete()
+
+
+def old_ci_files(days: int) -> QuerySet[CiFile]:
+    """An incident that was opened from a run has its own copies."""
+    return CiFile.objects.filter(run__started_at__lt=timezone.now() - timedelta(days=days))
 
 
 def due(days: int) -> QuerySet[Incident]:

@@ -87,5 +87,10 @@ def expire(args: argparse.Namespace) -> int:
             total += count
             if not args.dry_run:
                 retention.expire(pk, days)
+    if count := retention.old_ci_files(days).count():
+        print(f"CI runs: {count:,} file{'s' * (count != 1)}")
+        total += count
+        if not args.dry_run:
+            retention.old_ci_files(days).delete()
     print(f"Files {'that would be removed' if args.dry_run else 'removed'}: {total:,}.")
     return 0

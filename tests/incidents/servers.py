@@ -22,7 +22,8 @@ import pytest
 
 SIXLAYER = str(Path(sys.executable).with_name("sixlayer"))
 ROOT = Path(__file__).parents[2]
-KUBERNETES = ROOT / ".tools" / "kubernetes"
+TOOLS = ROOT / ".tools"
+KUBERNETES = TOOLS / "kubernetes"
 PATIENCE_SECONDS = 120
 
 # Each process of a parallel run has a thousand of its own, and starts anywhere in them.
@@ -31,7 +32,7 @@ _ports = (_first + n % 1000 for n in count(random.randrange(1000)))
 
 
 def program(name, package, install="apt-get install"):
-    folders = [os.environ["PATH"], "/usr/sbin", str(KUBERNETES / "bin")]
+    folders = [os.environ["PATH"], "/usr/sbin", *map(str, TOOLS.glob("*/bin"))]
     folders += map(str, Path("/usr/lib/postgresql").glob("*/bin"))
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path

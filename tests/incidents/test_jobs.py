@@ -1,9 +1,13 @@
+import errno
+
 import pytest
+from django.db import DatabaseError, OperationalError, connection, transaction
 from django.utils import timezone
 
 from incidents.actions import diagnosing, jobs, staging, uploads
 from incidents.actions.leases import Lease, LeaseLost
 from incidents.models import Job, Upload
+from incidents.site.outages import is_outage
 from tests.incidents.samples import OFF_BUS, TOKEN, XID_79, long_log
 from tests.incidents.support import add, row_for, upload, work
 
@@ -112,3 +116,44 @@ def test_a_failed_diagnosis_keeps_the_evidence_and_can_be_tried_again(opened, mo
         not in client.post(f"/incidents/{incident.pk}/diagnose", follow=True).text
     )
     assert row_for(incident, OFF_BUS).status == "supported"
+
+
+@pytest.mark.parametrize("outage", [OSError(errno.ENOSPC, "Full"), OperationalError("Gone")])
+def test_outages_do_not_count_against_a_job(job, monkeypatch, outage):
+    with monkeypatch.context() as patch:
+        patch.setattr(uploads, "admit", raising(outage))
+        for _ in range(jobs.MAX_ATTEMPTS + 1):
+            work()
+            assert Lease.claim(job.pk) is None
+            assert not job.incident.evidence.exists()
+            expire_leases()
+    work()
+    assert row_for(job.incident, OFF_BUS).status == "supported"
+
+
+def test_a_job_that_never_fits_the_disk_fails_in_the_end(job, monkeypatch):
+    monkeypatch.setattr(jobs, "OUTAGES_EXCUSED", 1)
+    monkeypatch.setattr(staging, "read", raising(OSError(errno.ENOSPC, "Full")))
+    for _ in range(1 + jobs.MAX_ATTEMPTS):
+        work()
+        expire_leases()
+    job.refresh_from_db()
+    assert job.state == Job.State.FAILED
+
+
+def test_a_wrong_query_is_no_outage(db):
+    with (
+        pytest.raises(DatabaseError) as caught,
+        transaction.atomic(),
+        connection.cursor() as cursor,
+    ):
+        cursor.execute("SELECT nothing FROM nowhere")
+    assert not is_outage(caught.value)
+
+
+def test_an_upload_whose_file_is_missing_fails_visibly_and_the_log_says_why(job, client, caplog):
+    job.uploads.get().spooled.delete()
+    for _ in range(jobs.MAX_ATTEMPTS):
+        work()
+    assert "could not read journal.log" in client.get(job.incident.get_absolute_url()).text
+    assert "must share SIXLAYER_HOME" in caplog.text

@@ -1,0 +1,83 @@
+"""A wrong setting stops start-up with one line that names it, and never repeats a secret."""
+
+import os
+import re
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from incidents.site import environment
+from tests.incidents.servers import ROOT, Site, free_port, redis
+
+WRONG = [
+    ("DATABASE_URL", "mysql://u:hunter2@127.0.0.1/db"),
+    ("DATABASE_URL", "postgresql://u:hunter2@127.0.0.1:port/db"),
+    ("DATABASE_URL", "postgresql://u:hunter2@127.0.0.1"),
+    ("CELERY_BROKER_URL", "amqp://:hunter2@127.0.0.1"),
+    ("CELERY_BROKER_URL", "redis://:hunter2@127.0.0.1:port/0"),
+    ("CELERY_BROKER_URL", "redis://:hunter2@127.0.0.1/first"),
+    ("SIXLAYER_URL", "sixlayer.example.com"),
+    ("SIXLAYER_URL", "https://example.com/sixlayer"),
+    ("SIXLAYER_URL", "https://[example.com"),
+    ("SIXLAYER_HOME", f"{os.devnull}/home"),
+    ("SIXLAYER_CREDENTIAL_KEYS", "hunter2"),
+    ("SIXLAYER_SIGNING_KEY", "hunter2"),
+    ("SIXLAYER_METRICS_TOKEN", "hunter2"),
+    ("SIXLAYER_FORMER_PUBLIC_KEYS", "hunter2"),
+    ("SIXLAYER_RETENTION_DAYS", "-1"),
+    ("SIXLAYER_RETENTION_DAYS", "999999"),
+    ("SIXLAYER_PROXIES", "one"),
+    ("SIXLAYER_LOG_FORMAT", "xml"),
+    ("SIXLAYER_LOG_LEVEL", "loud"),
+    ("SIXLAYER_EMAIL_URL", "imap://u:hunter2@127.0.0.1"),
+    ("SIXLAYER_EMAIL_FROM", "nobody"),
+    ("SIXLAYER_OIDC_ISSUER", "https://[hunter2"),
+    ("SIXLAYER_RETENTION_DAY", "30"),
+    ("SIXLAYER_DATABASE_URL", "postgresql://u:hunter2@127.0.0.1/db"),
+]
+
+
+def complaint(site, *arguments):
+    result = site.run(*arguments or ["worker"])
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    assert "hunter2" not in result.stderr
+    return result.stderr
+
+
+@pytest.mark.parametrize(("name", "value"), WRONG)
+def test_a_malformed_setting(tmp_path, name, value):
+    assert name in complaint(Site(tmp_path, **{name: value}))
+
+
+def test_a_database_that_is_away_or_cannot_hold_every_character(tmp_path, database_server):
+    away = f"postgresql://u:hunter2@127.0.0.1:{free_port()}/db"
+    assert "DATABASE_URL" in complaint(Site(tmp_path, DATABASE_URL=away))
+    latin = database_server.new_database("ENCODING 'LATIN1' TEMPLATE template0")
+    assert "UTF8" in complaint(Site(tmp_path, DATABASE_URL=latin))
+
+
+def test_a_wrong_password_for_redis(tmp_path):
+    with redis(port := free_port(), "--requirepass", "right"):
+        site = Site(tmp_path, CELERY_BROKER_URL=f"redis://:hunter2@127.0.0.1:{port}/0")
+        assert "CELERY_BROKER_URL" in complaint(site)
+
+
+def test_listening_beyond_loopback_needs_the_sites_address(tmp_path):
+    assert "SIXLAYER_URL" in complaint(Site(tmp_path), "web", "--host", "0.0.0.0")
+
+
+def test_what_kubernetes_sets_for_a_service_is_no_misspelling(monkeypatch):
+    for name in ("PORT", "SERVICE_HOST", "SERVICE_PORT_HTTP", "PORT_80_TCP_ADDR", "TOKEN"):
+        monkeypatch.setenv(f"SIXLAYER_{name}", "1")
+    environment.refuse_misspellings()
+    monkeypatch.setenv("SIXLAYER_CREDENTIAL_KEY", "1")
+    with pytest.raises(ImproperlyConfigured, match="mean SIXLAYER_CREDENTIAL_KEYS"):
+        environment.refuse_misspellings()
+
+
+def test_every_setting_that_is_read_is_known_and_in_the_manual():
+    source = "".join(path.read_text() for path in (ROOT / "incidents/site").glob("*.py"))
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    read = set(re.findall(r'\("SIXLAYER_(\w+)"', source))
+    assert read == set(environment.NAMES)
+    assert [name for name in read if f"SIXLAYER_{name}" not in manual] == []
