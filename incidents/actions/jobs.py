@@ -151,7 +151,7 @@ def _hand_back(lease: Lease, *, wait: timedelta) -> None:
 @transaction.atomic
 def _fail(lease: Lease) -> None:
     job = lease.job
-    logger.error("%s was given up.", job, extra={"job": job.pk, "incident": job.incident_id})
+    logger.warning("%s was given up.", job, extra={"job": job.pk, "incident": job.incident_id})
     if job.kind == Job.Kind.COLLECT:
         give_up(lease, "It failed three times. The server's log has the error.")
         return

@@ -84,8 +84,10 @@ def _fill(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> None:
     database = connections[DEFAULT_DB_ALIAS]
     schema.rebuild_at(manifest["migrations"])
     tables = schema.models_at(manifest["migrations"])
+    if database.vendor == "postgresql":
+        with database.cursor() as cursor:
+            cursor.execute("SET CONSTRAINTS ALL DEFERRED")  # Migrations make some immediate.
     for table, model in tables.items():
-        # An app that was added since has no migration in the backup, and so is not among these.
         try:
             _fill_table(archive, table, model, manifest["tables"][table])
         except (DataError, IntegrityError) as error:

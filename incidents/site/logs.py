@@ -40,6 +40,7 @@ def configuration() -> dict[str, Any]:
         "loggers": {
             "incidents": {"level": level},
             "django.request": {"level": "ERROR"},
+            "psycopg": {"level": "ERROR"},
             "_granian": {"handlers": [], "level": "ERROR", "propagate": True},
         },
     }

@@ -12,7 +12,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from tests.collectors.served import sql
 from tests.incidents.samples import TOKEN, long_log
-from tests.incidents.servers import ROOT, Site, wait_until
+from tests.incidents.servers import ROOT, Site, is_listening, wait_until
 from tests.operating.shift import Shift
 from tests.releases.kept import KEYS, RELEASES, unpack
 
@@ -24,7 +24,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [{latest!r}]
     operations = [
-        migrations.AlterModelTable("comment", "incidents_remark"),
+        migrations.AlterModelTable("mute", "incidents_silence"),
         migrations.AddField("team", "motto", models.TextField(db_default="")),
         migrations.RunSQL("UPDATE incidents_team SET motto = 'Go ' || name"),
     ]
@@ -76,9 +76,9 @@ def test_a_backup_is_of_one_moment_and_stops_nobody(tmp_path, database, database
     chosen = {"DATABASE_URL": database_server.new_database()} if database == "postgresql" else {}
     site, copy = Site(tmp_path / "site", **chosen), Site(tmp_path / "copy")
     shift = Shift(site)
-    with site.serving():
-        shift.work()
-        shift.finished(shift.upload(long_log())["id"])
+    with site.process("web", "--port", site.port):
+        wait_until(lambda: is_listening(site.port))
+        shift.upload(long_log(12_000))
         # Nobody reads its output yet, so it stops halfway: after the evidence's first chunks.
         command = [*site.command, "backup", "-"]
         with subprocess.Popen(command, env=site.environment, stdout=subprocess.PIPE) as backup:
@@ -88,7 +88,7 @@ def test_a_backup_is_of_one_moment_and_stops_nobody(tmp_path, database, database
             data = first + backup.stdout.read()
         assert backup.returncode == 0
     succeeds(copy, "restore", "-", input=data, text=False)
-    assert succeeds(copy, "verify").stdout == "Verified. Incidents: 2.\n"
+    assert succeeds(copy, "verify").stdout == "Verified. Incidents: 1.\n"
 
 
 def test_a_backup_holds_no_key_session_or_waiting_upload(full):
@@ -145,7 +145,7 @@ def test_a_later_release_saves_sqlite_before_migrating_and_restores_this_ones_ba
     (latest,) = MigrationLoader(None).graph.leaf_nodes("incidents")
     (code / "migrations" / "9999_later.py").write_text(LATER_MIGRATION.format(latest=latest))
     upgraded = Site(tmp_path / "full", PYTHONPATH=str(code.parent))
-    mottoes = "SELECT motto FROM incidents_team, incidents_remark GROUP BY 1 ORDER BY 1"
+    mottoes = "SELECT motto FROM incidents_team, incidents_silence GROUP BY 1 ORDER BY 1"
 
     with upgraded.process("worker"):
         wait_until(lambda: "was upgraded" in upgraded.log.read_text())

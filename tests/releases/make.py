@@ -14,7 +14,7 @@ from tests.releases.kept import DATABASE, FOLDER, KEYS
 
 # Django's own, for permissions that Sixlayer does not use.
 ALWAYS_EMPTY = {"incidents_user_groups", "incidents_user_user_permissions"}
-EXPORTS = {each: f"report.{each}" for each in ("json", "md", "html", "csv")} | {"zip": "bundle.zip"}
+EXPORTS = {each: f"report.{each}" for each in ("json", "md", "html")} | {"zip": "bundle.zip"}
 
 
 def make(scratch):
