@@ -33,7 +33,7 @@ def team_site() -> Iterator[Site]:
 def pastes() -> list[str]:
     """The evidence of each labelled case."""
     folders = sorted(each for each in CASES.iterdir() if each.is_dir())
-    files = ([file for file in sorted(each.rglob("*.txt"))] for each in folders)
+    files = (sorted((each / "evidence").rglob("*.*")) for each in folders)
     return [text for some in files if (text := "\n".join(file.read_text() for file in some))]
 
 
