@@ -3,12 +3,14 @@ import pytest
 from diagnosis.analyses.bad_input import BadInput
 from diagnosis.workload_files.junit import read_junit
 from diagnosis.workload_files.text import TextFile, read_path
+from tests.diagnosis.support import PUBLIC, needs_public
 
 
 def cases(body):
     return read_junit(TextFile("r.xml", f'<testsuite name="s">{body}</testsuite>')).cases
 
 
+@needs_public
 @pytest.mark.parametrize(
     ("name", "outcomes", "failing", "said"),
     [
@@ -19,8 +21,8 @@ def cases(body):
         ("surefire", "sf", "org.apache.pulsar.AddMissingPatchVersionTest::testVersionStrings", "1.2.1"),
     ],
 )  # fmt: skip
-def test_public_dialects(shared, name, outcomes, failing, said):
-    found = read_junit(read_path(str(shared / f"public/junit/{name}.xml")))
+def test_public_dialects(name, outcomes, failing, said):
+    found = read_junit(read_path(str(PUBLIC / f"junit/{name}.xml")))
     assert "".join(case.outcome[0] for case in found.cases) == outcomes
     assert not found.is_cut
     first = next((case for case in found.cases if case.outcome == "failed"), None)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from incidents.cli import main
+from tests.diagnosis.support import PUBLIC, needs_public
 
 QWEN, MIXTRAL = "Qwen--Qwen3-8B", "mistralai--Mixtral-8x7B-v0.1"
 DEEPSEEK, GPT_OSS = "deepseek-ai--DeepSeek-R1", "openai--gpt-oss-20b"
@@ -21,9 +22,9 @@ def budget(capsys):
 
 
 @pytest.fixture
-def public(budget, shared):
+def public(budget):
     return lambda name, options="": budget(
-        options, "--config", f"{shared}/public/hf-config/{name}_config.json"
+        options, "--config", f"{PUBLIC}/hf-config/{name}_config.json"
     )
 
 
@@ -36,6 +37,7 @@ def config(tmp_path):
     return write
 
 
+@needs_public
 def test_four_requests_of_qwen_fit_and_ten_are_refused(public):
     four, ten = (public(QWEN, f"--reserve 10% --overhead 1GiB --concurrency {n}") for n in (4, 10))
     assert round(four["parameters_total"] / 1e9, 2) == 8.19
@@ -50,6 +52,7 @@ def test_four_requests_of_qwen_fit_and_ten_are_refused(public):
     assert ten["per_gpu"]["over_bytes"] == pytest.approx(needed - 0.9 * 24 * GIB, abs=1)
 
 
+@needs_public
 def test_whatever_a_refusal_says_would_fit_does(public):
     refused = public(QWEN, "--concurrency 10")
     assert refused["would_fit"] == [
@@ -70,6 +73,7 @@ def test_whatever_a_refusal_says_would_fit_does(public):
         assert not public(QWEN, f"--concurrency 10 {change}")["fits"]
 
 
+@needs_public
 def test_memory_follows_the_stored_experts(public):
     found = public(MIXTRAL)
     assert [round(found[f"parameters_{kind}"] / 1e9, 1) for kind in ("total", "active")] == [
@@ -80,6 +84,7 @@ def test_memory_follows_the_stored_experts(public):
     assert (found["fits"], found["max_concurrency"]) == (False, 0)
 
 
+@needs_public
 def test_a_latent_cache_is_whole_on_every_gpu(public):
     found = public(DEEPSEEK, "--tensor-parallel 8")
     assert (round(found["parameters_total"] / 1e9), found["kv_bytes_per_token"]) == (671, 70_272)
@@ -87,6 +92,7 @@ def test_a_latent_cache_is_whole_on_every_gpu(public):
     assert found["weight_format"] == "fp8"
 
 
+@needs_public
 def test_sliding_layers_stop_growing_at_their_window(public):
     found = public(GPT_OSS)
     assert round(found["parameters_total"] / 1e9, 1) == 20.9

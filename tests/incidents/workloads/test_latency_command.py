@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from diagnosis.workload_files.latency_report import report_on
 from diagnosis.workload_files.text import TextFile
 from incidents.cli import main
+from tests.diagnosis.support import PUBLIC, needs_public
 from tests.incidents.workloads.support import SWEEP, scrape
 
 
@@ -55,8 +56,9 @@ def trace(*spans):
     return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": listed}]}]})
 
 
-def test_retrieval_dominates_the_example(latency, shared):
-    found = latency((shared / "examples/latency/stages.csv").read_bytes())
+@needs_public
+def test_retrieval_dominates_the_example(latency):
+    found = latency((PUBLIC.parent / "examples/latency/stages.csv").read_bytes())
     assert (found["dominant_stage"], gains(found)) == (
         "retrieval",
         {"retrieval": 5, "generation": 1.25},
@@ -168,9 +170,10 @@ def test_a_sweeps_own_measurements(latency, columns, values, name, status):
     assert statuses(found)[name] == status
 
 
+@needs_public
 @pytest.mark.parametrize("server", ["vllm", "triton", "nim"])
-def test_public_scrapes_are_read_and_rule_nothing_out(latency, shared, server):
-    files = list((shared / f"public/{server}-metrics").iterdir())
+def test_public_scrapes_are_read_and_rule_nothing_out(latency, server):
+    files = list((PUBLIC / f"{server}-metrics").iterdir())
     assert files
     for file in files:
         found = latency(file.read_bytes())
