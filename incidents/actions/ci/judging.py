@@ -21,8 +21,9 @@ _VERDICT = ("verdict", "reason", "follows", "last_good", "first_bad")
 Values = Mapping[str, Any]
 
 
-def job_key(job: str) -> int:
-    return key_of_test(f"{THE_JOB} {job}")
+def job_key(run: CiRun) -> int:
+    """Each shard runs other tests, so one finishing says nothing about another."""
+    return key_of_test(f"{THE_JOB}\n{run.job}\n{run.shard}")
 
 
 def lock_history(team: Team) -> None:

@@ -124,7 +124,7 @@ def _read(run: CiRun, submitted: Submitted) -> _Read:
     ]
     run.outcome, why = _outcome(tests, submitted.status)
     if why:
-        failures.append(CiFailure(test=THE_JOB, key=job_key(run.job), message=why))
+        failures.append(CiFailure(test=THE_JOB, key=job_key(run), message=why))
     logs = Logs(run.team)
     snapshot = [each for file in submitted.snapshot for each in logs.add("nvidia-smi.txt", file)]
     for name, value in settings_in(snapshot).items():
@@ -141,7 +141,7 @@ def _read(run: CiRun, submitted: Submitted) -> _Read:
 
     executed = tests.having("passed", "failed", "retried")
     run.executed, run.skipped = len(executed), len(tests.by_name) - len(executed)
-    packed = CiRoster.pack([job_key(run.job), *(key_of_test(case.name) for case in executed)])
+    packed = CiRoster.pack([job_key(run), *(key_of_test(case.name) for case in executed)])
     owners = dict(Counter(case.owner for case in executed))
     roster = CiRoster(sha256=digest([packed.hex(), owners]), packed_keys=packed)
     roster.team, roster.tests_by_owner = run.team, owners

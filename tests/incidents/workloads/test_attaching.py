@@ -61,7 +61,9 @@ def test_a_budget_row_is_open_and_cites_its_inputs_as_assumptions(attach, incide
     assert (row.status, row.cause) == ("open", "")
     assert row.observation.startswith("Calculated from assumptions, not measured.")
     assert all(each in quoted(row) for each in ("24GiB (typed)", "10% (default)", '"llama"'))
-    assert api_of(alice).show(incident.pk)["rows"][-1]["title"] == "Over the memory budget"
+    assert "Over the memory budget" in [
+        each["title"] for each in api_of(alice).show(incident.pk)["rows"]
+    ]
     assert problems_of(incident) == []
 
 

@@ -76,8 +76,15 @@ def test_a_regression_older_than_the_history_keeps_its_range(alice, monkeypatch)
 def test_a_test_that_did_not_run_did_not_pass(alice):
     submit(alice, failed=["a"])
     submit(alice, ["b"])
-    submit(alice)
-    assert verdicts() == ["undetermined"] * 2
+    assert verdicts() == ["undetermined"]
+
+
+def test_a_shard_that_died_is_cleared_only_by_the_same_shard(alice):
+    submit(alice, shard="1")
+    submit(alice, ["a"], shard="2")
+    assert verdicts() == ["undetermined"]
+    submit(alice, ["b"], shard="1")
+    assert verdicts() == ["flaky"]
 
 
 def test_a_lost_run_is_counted_apart_from_test_results(alice, team, client):
