@@ -154,14 +154,24 @@ class Chart:
 
 
 @dataclass(frozen=True, slots=True)
+class Statement:
+    """What the evidence shows of one need in the component map."""
+
+    need: str
+    text: str
+    citations: tuple[Citation, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Instruments:
-    """For the workbench's charts and its memory of the fleet. It is not in the JSON output."""
+    """For the workbench's charts, component map and memory of the fleet. Not in the JSON output."""
 
     charts: tuple[Chart, ...] = ()
     # The time, kind and text of each.
     markers: tuple[tuple[float, str, str], ...] = ()
     # Each GPU that logged an Xid, the code, and when, in words.
     xids: tuple[tuple[Subject, int, str], ...] = ()
+    components: tuple[Statement, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

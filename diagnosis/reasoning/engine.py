@@ -4,8 +4,10 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 
 from diagnosis.analyses.comparison import differences
+from diagnosis.analyses.components import components
 from diagnosis.analyses.instruments import markers, name_of, panels
 from diagnosis.analyses.inventory import inventory
 from diagnosis.analyses.notes import remarks
@@ -33,11 +35,13 @@ from diagnosis.table import (
     Note,
     Reading,
     Row,
+    Statement,
     Status,
     Variant,
 )
 
 MAX_CITATIONS = 8
+MAX_STATEMENTS = 6
 _STILL_TRUE = "Evidence from the time of the incident, to show whether this still holds."
 
 
@@ -116,8 +120,24 @@ def _instruments(facts: Facts) -> Instruments:
     logged = (xid for xid in facts.all(Xid) if not xid.is_switch)
     xids = {(xid.subject.only_gpu(), xid.code): str(xid.when or "") for xid in logged}
     return Instruments(
-        tuple(charts), tuple(markers(facts)), tuple((*key, when) for key, when in xids.items())
+        tuple(charts),
+        tuple(markers(facts)),
+        tuple((*key, when) for key, when in xids.items()),
+        (*_statements(facts), *_window(charts)),
     )
+
+
+def _window(charts: Sequence[Chart]) -> list[Statement]:
+    timed = [chart for chart in charts if chart.is_timed][:1]
+    return [Statement("window", f"Samples from {c.window}", c.reading.citations) for c in timed]
+
+
+def _statements(facts: Facts) -> Iterator[Statement]:
+    for need, found in components(facts).items():
+        for text, cited in islice(found.items(), MAX_STATEMENTS):
+            yield Statement(need, text, _citations(facts.file_names, cited[:MAX_CITATIONS]))
+        if len(found) > MAX_STATEMENTS:
+            yield Statement(need, f"And {len(found) - MAX_STATEMENTS:,} more", ())
 
 
 def _rows(facts: Facts, candidates: Sequence[Candidate]) -> Iterator[Row]:

@@ -30,6 +30,14 @@ def check_for(facts: Facts, each: Candidate) -> Check:
 
 def is_answered(facts: Facts, check: Check, subject: Subject) -> bool:
     """Part of a format, or another command's output in it, leaves the check worth running."""
+    # nvidia-smi's error is its answer. Asking again would go in a circle.
+    if any(
+        output.command == check.command
+        and bool(output.in_container) == check.manual
+        and not output.subject.conflicts(subject)
+        for output in _outputs(facts).get("nvidia-smi-error", [])
+    ):
+        return True
     asked = set(
         re.findall(
             r"[a-z][\w.-]+|(?<= )-\w\b", re.sub(r"-n \{\w+\}|\{\w+\}|sudo|\|.*", "", check.command)

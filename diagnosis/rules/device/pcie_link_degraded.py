@@ -56,9 +56,12 @@ def pcie_link_degraded(facts: Facts) -> Iterator[Finding]:
         measured = [gpu for gpu in gpus if gpu.link_width]
         found = [*_narrow(measured), *_slow([gpu for gpu in gpus if isinstance(gpu, GpuState)])]
         yield from found
-        if measured and not found and not doubts and all(map(_is_at_its_best, measured)):
+        best = [gpu for gpu in measured if _is_at_its_best(gpu)]
+        # lspci gives no generation to compare, and takes nothing from what nvidia-smi showed.
+        others = (gpu for gpu in measured if gpu not in best and not _agrees(gpu, best))
+        if best and not found and not doubts and not any(others):
             text = "Every link shown is at its full width and generation."
-            yield excluded(text, *measured[:8], about=gpus[0].subject.only_host())
+            yield excluded(text, *best[:8], about=gpus[0].subject.only_host())
 
 
 def _narrow(gpus: list[_Link]) -> Iterator[Finding]:
@@ -131,4 +134,10 @@ def _is_at_its_best(gpu: _Link) -> bool:
         and gpu.link_width == gpu.max_link_width == 16
         and gpu.link_generation == gpu.max_link_generation
         and (gpu.link_generation or 0) >= 3
+    )
+
+
+def _agrees(gpu: _Link, best: list[_Link]) -> bool:
+    return isinstance(gpu, PciDevice) and any(
+        each.subject.same_gpu(gpu.subject) and each.link_width == gpu.link_width for each in best
     )

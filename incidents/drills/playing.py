@@ -1,0 +1,97 @@
+"""Runs the engine over a drill with some of its checks answered."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import combinations, islice
+
+from diagnosis.readers import read
+from diagnosis.reasoning import Source, reason
+from diagnosis.table import Diagnosis, Status
+from incidents.drills.folders import BadDrill
+from incidents.drills.scenario import Scenario
+
+MAX_CHECKS = 5
+_MAX_TRIED = 150
+
+
+class Player:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self._opening = [source_of(*each) for each in scenario.opening.items()]
+        self._answers: dict[str, Source] = {}
+
+    def diagnosis(self, checks: Iterable[str]) -> Diagnosis:
+        answers = [self._answer(id) for id in checks]
+        return reason([*self._opening, *answers], symptom=self.scenario.symptom)
+
+    def is_enough(self, checks: Iterable[str]) -> bool:
+        """They show the cause or, where none can be shown, rule out all that can be."""
+        diagnosis = self.diagnosis(checks)
+        if self.scenario.cause:
+            return self.scenario.cause in roots_of(diagnosis)
+        return _unsettled(diagnosis) <= _unsettled(self._with_everything)
+
+    @cached_property
+    def engine_path(self) -> list[str]:
+        """Where following the best next check leads, in at most `MAX_CHECKS` steps."""
+        path: list[str] = []
+        while len(path) < MAX_CHECKS and not self.is_enough(path):
+            best = self.diagnosis(path).next_check
+            if not best or best.id in path:
+                break
+            path.append(best.id)
+        return path
+
+    @cached_property
+    def shortest_path(self) -> list[str] | None:
+        """The fewest checks that are enough. Sets are drawn from the checks likeliest to tell."""
+        scenario = self.scenario
+        known = self.engine_path if self.is_enough(self.engine_path) else None
+        telling = list(dict.fromkeys([*self.engine_path, *scenario.outputs]))
+        every = list(dict.fromkeys([*telling, *(scenario.checks if scenario.setting else ())]))
+        for size in range(MAX_CHECKS + 1 if known is None else len(known)):
+            for checks in islice(combinations(every if size == 1 else telling, size), _MAX_TRIED):
+                if self.is_enough(checks):
+                    return list(checks)
+        return known
+
+    def check_playable(self) -> None:
+        cause = self.scenario.cause
+        if shown := roots_of(self.diagnosis(())):
+            raise BadDrill(
+                f"The opening evidence already supports {shown[0]}. Move what shows it to a check."
+            )
+        shown = roots_of(self._with_everything)
+        if (cause not in shown) if cause else shown:
+            raise BadDrill(
+                f"With every check run, the evidence supports {', '.join(shown) or 'no cause'}, "
+                f"and the drill's answer is {cause or '“not decidable”'}."
+            )
+        if self.shortest_path is None:
+            raise BadDrill(f"No {MAX_CHECKS} checks lead to the drill's answer.")
+
+    @cached_property
+    def _with_everything(self) -> Diagnosis:
+        scenario = self.scenario
+        return self.diagnosis(scenario.checks if scenario.setting else scenario.outputs)
+
+    def _answer(self, check_id: str) -> Source:
+        if check_id not in self._answers:
+            self._answers[check_id] = source_of(*self.scenario.answer(check_id))
+        return self._answers[check_id]
+
+
+def source_of(name: str, text: str) -> Source:
+    data = text.encode()
+    return Source(name, name, hashlib.sha256(data).hexdigest(), 0, read([data]))
+
+
+def roots_of(diagnosis: Diagnosis) -> Sequence[str]:
+    """The supported causes that nothing else explains."""
+    supported = (row for row in diagnosis.rows if row.status == Status.SUPPORTED)
+    return list(dict.fromkeys(row.cause for row in supported if not row.explained_by))
+
+
+def _unsettled(diagnosis: Diagnosis) -> set[str]:
+    return {row.cause for row in diagnosis.rows if row.status == Status.OPEN}

@@ -1,0 +1,104 @@
+"""One drill: what the learner starts with, and what each check prints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+from diagnosis.autoload import import_all
+from diagnosis.checks.check import CHECKS, Check, RunsOn
+from diagnosis.facts.layer import Layer
+from diagnosis.facts.subject import Subject
+from diagnosis.intake import SYNTHETIC_MARKER
+from diagnosis.intake.prompts import find_prompt
+from incidents.drills.transcripts import outputs_in
+
+SETTINGS = ("kubernetes", "slurm", "docker")
+NOT_CAPTURED = "(This check's output is not part of the scenario.)"
+
+
+@dataclass(frozen=True)
+class Overclaim:
+    """Words that the scenario's evidence never justifies, and why not."""
+
+    words: tuple[str, ...]
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """Without a `cause`, the honest answer is "not decidable".
+
+    A `setting` is a healthy machine, which answers every check that `outputs` does not.
+    """
+
+    id: str
+    title: str
+    symptom: str
+    layer: Layer
+    cause: str | None
+    lesson: str
+    evidence: Mapping[str, str]
+    outputs: Mapping[str, str]
+    topics: tuple[str, ...] = ()
+    setting: str | None = None
+    subject: Subject = field(default_factory=Subject)
+    overclaims: tuple[Overclaim, ...] = ()
+
+    @property
+    def checks(self) -> dict[str, Check]:
+        """All that fit the setting, so that the choice gives nothing away."""
+        return {
+            id: check
+            for id, check in catalogue().items()
+            if not self.setting or check.platform in (None, self.setting) or id in self.outputs
+        }
+
+    @property
+    def opening(self) -> dict[str, str]:
+        return {name: _marked(text) for name, text in self.evidence.items()}
+
+    def command(self, check_id: str) -> str:
+        return catalogue()[check_id].command_for(self.subject)
+
+    def answer(self, check_id: str) -> tuple[str, str]:
+        """The name and text of the file that running the check adds."""
+        output = self.outputs.get(check_id, self._healthy(check_id))
+        if not find_prompt(output.partition("\n")[0]):
+            output = f"{self._prompt(catalogue()[check_id])} {self.command(check_id)}\n{output}"
+            # Only the next prompt shows that a command printed nothing.
+            output += self._prompt(catalogue()[check_id]) * output.endswith("\n")
+        return f"checks/{check_id}.txt", _marked(output)
+
+    def _healthy(self, check_id: str) -> str:
+        if not self.setting:
+            return NOT_CAPTURED
+        text = (_setting("host") | _setting(self.setting)).get(check_id, NOT_CAPTURED)
+        for name in ("host", "namespace", "pod", "job"):
+            text = text.replace(f"{{{name}}}", getattr(self.subject, name) or "")
+        return text
+
+    def _prompt(self, check: Check) -> str:
+        if check.runs_on == RunsOn.WORKLOAD and self.setting in ("kubernetes", "docker"):
+            return f"root@{self.subject.pod or '3f9c1a2b7d4e'}:/workspace#"
+        is_on_host = check.runs_on in (RunsOn.HOST, RunsOn.WORKLOAD) and self.subject.host
+        return f"ops@{self.subject.host}:~$" if is_on_host else "$"
+
+
+@cache
+def catalogue() -> dict[str, Check]:
+    """From the device up."""
+    import_all("diagnosis.checks")
+    return dict(
+        sorted(CHECKS.items(), key=lambda each: (list(Layer).index(each[1].layer), each[0]))
+    )
+
+
+@cache
+def _setting(name: str) -> dict[str, str]:
+    return outputs_in((files("incidents.drills") / "settings" / f"{name}.txt").read_text("utf-8"))
+
+
+def _marked(text: str) -> str:
+    text = text.rstrip("\n") + "\n"
+    return text if SYNTHETIC_MARKER in text else f"# {SYNTHETIC_MARKER}\n{text}"
