@@ -23,7 +23,7 @@ _MAX_COMPARED = 16
 _SERVER_NEEDS = {
     "runtime": ("runtime", "{}"),
     "model": ("artifact", "`{}`"),
-    "revision": ("revision", "`{}`"),
+    "revision": ("model-revision", "`{}`"),
     "weights": ("weights", "{} loaded on a GPU"),
     "kv_cache": ("cache", "{} left for the KV cache"),
     "tensor_parallel_size": ("pattern", "Tensor parallelism of {}"),

@@ -45,7 +45,7 @@ RESPONSIBILITIES = (
     )),
     Responsibility("model", "Model", Owner.WORKLOAD, (
         Need("artifact", "Artifact", "The model's repository or path, and its format."),
-        Need("revision", "Revision", "The commit or digest of the weights."),
+        Need("model-revision", "Revision", "The commit or digest of the weights."),
         Need("licence", "Licence", "Its terms, and whether they allow this use."),
         Need("evaluation", "Evaluation", "The test set and result that this revision passed."),
     )),

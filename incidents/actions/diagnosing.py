@@ -32,6 +32,10 @@ def is_quick_to_diagnose(incident: Incident) -> bool:
 def diagnose(lease: Lease) -> None:
     """Reasons without the lock, so that nobody's edit waits for it."""
     incident = lease.job.incident
+    if incident.hides_rows or incident.is_decision:
+        with transaction.atomic():
+            lease.finish()
+        return
     inputs = _inputs(incident)
     window = (incident.window_start, incident.window_end)
     diagnosis = reason(load_sources(incident, lease), symptom=incident.symptom, window=window)
@@ -59,7 +63,8 @@ def _store(incident: Incident, diagnosis: Diagnosis) -> None:
         lines = [chart.lines for chart in instruments.charts]
         ChartData.objects.create(incident=incident, lines=lines, markers=instruments.markers)
     changes = merge_rows(incident, diagnosis.rows)
-    assign_defaults(incident)
+    if incident.is_real:
+        assign_defaults(incident)
     summarise(incident)
     layers = [
         {"layer": layer, "before": layers_before[layer], "after": state}
@@ -75,6 +80,7 @@ def _assessment_fields(diagnosis: Diagnosis) -> dict[str, Any]:
     names = ("next_check", "cleared_by", "gpus", "readings", "notes", "differences")
     found = {name: as_json(getattr(diagnosis, name)) for name in names}
     found["xids"] = as_json(diagnosis.instruments.xids)
+    found["components"] = as_json(diagnosis.instruments.components)
     found["charts"] = [
         as_json(replace(chart, lines=()))
         | {

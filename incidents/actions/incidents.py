@@ -24,9 +24,11 @@ class Details:
     severity: str = ""
 
 
-def create_incident(team: Team, actor: User | None, details: Details) -> Incident:
+def create_incident(
+    team: Team, actor: User | None, details: Details, kind: Incident.Kind = Incident.Kind.INCIDENT
+) -> Incident:
     """The caller holds a transaction, and sees to a diagnosis."""
-    incident = Incident.objects.create(team=team, opened_by=actor)
+    incident = Incident.objects.create(team=team, opened_by=actor, kind=kind)
     _set_details(incident, details, Event.Kind.OPENED, actor)
     return incident
 
@@ -61,6 +63,8 @@ def open_by_collecting(team: Team, *, actor: User, focus: Focus, chosen: list[in
 
 
 def collect_into(incident: Incident, *, actor: User, focus: Focus, chosen: list[int]) -> Incident:
+    if incident.is_drill:
+        raise Refused("A drill reads no real machine. Run its checks from its own page.")
     with transaction.atomic():
         jobs = collections.queue(incident, actor=actor, focus=focus, chosen=chosen)
     start(*jobs)
@@ -106,6 +110,8 @@ def reopen(incident: Incident, *, actor: User) -> None:
 def _check_original(incident: Incident, original: Incident) -> None:
     if original.team_id != incident.team_id:
         raise Refused("An incident can only be a duplicate of one in the same team.")
+    if not (incident.is_real and original.is_real):
+        raise Refused("A drill or a decision record cannot be merged, or closed as a duplicate.")
     if original == incident:
         raise Refused("An incident cannot be a duplicate of itself.")
     if original.duplicate_of_id:

@@ -21,6 +21,7 @@ from incidents.models import (
     Row,
     User,
 )
+from incidents.models.decision import Decision
 from incidents.quotations import erase, quotations_of, strings_in
 from incidents.reports.integrity import evidence_as_told
 
@@ -40,6 +41,10 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
         *incident.comments.values_list("text"),
         *incident.alerts.values_list("summary").distinct(),
         *incident.reviews.values_list("note", "verdict"),
+        *incident.component_notes.values_list("owner", "answers"),
+        *incident.exhibits.values_list("text", "source"),
+        *incident.configurations.values_list("name", "description"),
+        *Decision.objects.filter(incident=incident).values_list("reasons"),
         (incident.given_title, incident.symptom, incident.recovery),
     ]
     private = quotations_of(evidence.text(), written) | ({also_erase} if also_erase else set())
@@ -58,6 +63,7 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
             incident.recovery_evidence = None
         _erase_diagnosis(incident, evidence, private)
         _erase_written(incident, private)
+        _erase_map_and_decision(incident, private)
         _erase_payloads(incident, evidence, private)
         _erase_reports(incident, evidence, private)
         facts = {
@@ -67,6 +73,7 @@ def purge(evidence: Evidence, *, actor: User, reason: str, also_erase: str = "")
             "origins": origins,
         }
         record(incident, Event.Kind.EVIDENCE_PURGED, actor, **facts)
+        _erase_drills(incident, actor, also_erase)
         job = request_diagnosis(incident, actor)
     start(job)
     transaction.on_commit(_empty_sqlite_log)
@@ -95,6 +102,7 @@ def _erase_diagnosis(incident: Incident, evidence: Evidence, private: Collection
         differences=[],
         charts=[],
         xids=[],
+        components=[],
     )
     ChartData.objects.filter(incident=incident).delete()
     incident.sightings.all().delete()
@@ -142,6 +150,26 @@ def _erase_written(incident: Incident, private: Collection[str]) -> None:
     _erase_field(incident.skipped_files.all(), "reason", private)
 
 
+def _erase_map_and_decision(incident: Incident, private: Collection[str]) -> None:
+    for note in incident.component_notes.all():
+        note.owner = erase(note.owner, private)
+        note.answers = {need: erase(text, private) for need, text in note.answers.items()}
+        note.save()
+    for name in ("text", "source"):
+        _erase_field(incident.exhibits.all(), name, private)
+    for name in ("name", "description"):
+        _erase_field(incident.configurations.all(), name, private)
+    _erase_field(Decision.objects.filter(incident=incident), "reasons", private)
+
+
+def _erase_drills(incident: Incident, actor: User, also_erase: str) -> None:
+    """A drill made from the incident repeats its evidence, and so does each attempt at it."""
+    incident.derived_drills.all().delete()
+    for copy in Evidence.objects.readable().filter(incident__attempt__source=incident):
+        reason = f"The drill was made from #{incident.pk}, where evidence was purged."
+        purge(copy, actor=actor, reason=reason, also_erase=also_erase)
+
+
 def _erase_field(
     objects: models.QuerySet[models.Model], field: str, private: Collection[str]
 ) -> None:
@@ -152,7 +180,9 @@ def _erase_field(
 
 def _erase_payloads(incident: Incident, evidence: Evidence, private: Collection[str]) -> None:
     for payload in _payloads(incident):
-        if payload.data.get("evidence") == evidence.pk or _mentions(payload.data, private):
+        # A debrief holds the engine's rows, which quote whatever the drill had.
+        repeats_it = payload.data.get("evidence") == evidence.pk or "debrief" in payload.data
+        if repeats_it or _mentions(payload.data, private):
             payload.delete()
 
 

@@ -60,8 +60,8 @@ def sign_off(
     if not is_intact(incident):
         raise Refused("It was altered outside Sixlayer. Run `sixlayer verify`.")
     standing = Standing(incident, actor)
-    unmet = [f"{each.title}: {each.detail}" for each in standing.conditions if not each.is_met]
-    if mark == Mark.HARDWARE_VALIDATED and unmet:
+    needed = standing.requirements + standing.conditions * (mark == Mark.HARDWARE_VALIDATED)
+    if unmet := [f"{each.title}: {each.detail}" for each in needed if not each.is_met]:
         raise Refused(*unmet)
     verdict = incident.team.redact(verdict)
     sealed = _seal(standing, actor, mark, verdict)

@@ -15,12 +15,13 @@ def summarise(incident: Incident) -> None:
     incident.layers = ranking.layers(assessment.cleared_by if assessment else ())
     title = _propose_title(incident, ranking, assessment).partition("\n")[0]
     incident.proposed_title = Truncator(title.replace("`", "")).chars(120)
-    _list_nodes(incident, ranking, assessment)
-    _list_sightings(incident, ranking, assessment)
+    if incident.is_real:
+        _list_nodes(incident, ranking, assessment)
+        _list_sightings(incident, ranking, assessment)
 
 
 def add_nodes(incident: Incident, names: set[str]) -> None:
-    if names := names - {""}:
+    if incident.is_real and (names := names - {""}):
         new = names - set(incident.nodes.values_list("name", flat=True))
         IncidentNode.objects.bulk_create(IncidentNode(incident=incident, name=name) for name in new)
 

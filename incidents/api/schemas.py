@@ -160,6 +160,7 @@ class SignOffOut(Schema):
 
 class IncidentSummary(Schema):
     id: int
+    kind: Incident.Kind
     title: str
     revision: int
     state: Incident.State
@@ -180,5 +181,5 @@ class IncidentOut(IncidentSummary):
     symptom: str | None
     pending: int = Field(description="How many jobs are unfinished.")
     evidence: list[EvidenceOut]
-    rows: list[RowOut]
+    rows: list[RowOut] = Field(description="Empty until a drill is submitted.")
     sign_offs: list[SignOffOut]

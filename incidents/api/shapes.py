@@ -9,7 +9,7 @@ from incidents.site.address import site_url
 
 
 def summary_of(incident: Incident) -> dict[str, Any]:
-    plain = ("id", "title", "revision", "state", "opened_at", "updated_at")
+    plain = ("id", "kind", "title", "revision", "state", "opened_at", "updated_at")
     return {name: getattr(incident, name) for name in plain} | {
         "mark": incident.mark or None,
         "severity": incident.severity or None,
@@ -22,7 +22,7 @@ def whole(incident: Incident) -> dict[str, Any]:
     # In this order, so that the rows are never older than `pending` or `revision` says.
     pending = incident.jobs.unfinished().count()
     incident.refresh_from_db()
-    ranking = Ranking(incident.rows.for_table())
+    ranking = Ranking([] if incident.hides_rows else incident.rows.for_table())
     evidence = evidence_of(incident)
     return summary_of(incident) | {
         "symptom": incident.symptom or None,

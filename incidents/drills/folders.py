@@ -18,6 +18,7 @@ from incidents.drills.transcripts import outputs_in
 DESCRIPTION, CHECKS = "drill.toml", "checks.txt"
 MAX_BYTES = 512 * 1024
 MAX_FILES = 30
+_SHIPPED = Path(__file__).parent / "shipped"
 
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=20_000)]
@@ -55,14 +56,13 @@ class _Description(_Strict):
 @cache
 def shipped() -> dict[str, Scenario]:
     """By title, so that their order says nothing of their layers."""
-    found = [
-        read_folder(
-            folder.name,
-            {p.as_posix(): p.read_text("utf-8") for p in folder.rglob("*") if p.is_file()},
-        )
-        for folder in (Path(__file__).parent / "shipped").iterdir()
-    ]
+    ids = (path.parent.name for path in _SHIPPED.glob(f"*/{DESCRIPTION}"))
+    found = [read_folder(id, shipped_files(id)) for id in ids]
     return {each.id: each for each in sorted(found, key=lambda each: each.title)}
+
+
+def shipped_files(id: str) -> dict[str, str]:
+    return {p.name: p.read_text("utf-8") for p in (_SHIPPED / id).rglob("*") if p.is_file()}
 
 
 def read_folder(id: str, files: Mapping[str, str]) -> Scenario:

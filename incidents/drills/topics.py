@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Topic:
-    """`signs` are the beginnings of causes' ids, and of the formats of cited evidence."""
+    """`signs` begin a row's cause or analysis, or the format of evidence that it cites."""
 
     label: str
     signs: tuple[str, ...]
@@ -33,13 +33,13 @@ TOPICS = {
     ),
     "memory": Topic(
         "Memory budgets",
-        ("application.gpu-out-of-memory", "application.kv-cache-too-small", "budget"),
+        ("application.gpu-out-of-memory", "application.kv-cache-too-small", "budget/"),
     ),
     "serving": Topic(
         "Inference servers", ("vllm-", "tgi-", "triton-", "nim-", "ollama-", "server-")
     ),
-    "latency": Topic("Latency", ("device.thermal-slowdown", "latency")),
-    "ci": Topic("GPU CI", ("junit",)),
+    "latency": Topic("Latency", ("device.thermal-slowdown", "latency/")),
+    "ci": Topic("GPU CI", ("ci/",)),
 }
 
 

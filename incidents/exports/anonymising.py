@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 import re2
 
@@ -14,7 +15,7 @@ from diagnosis.facts.subject import host_name
 from incidents.exports.export import Export
 from incidents.models import Evidence, Incident
 from incidents.quotations import strings_in
-from incidents.reports.basis import subjects_in
+from incidents.reports.basis import subjects_in, workloads_in
 from incidents.reports.building import Report
 
 _NAME = r"[A-Za-z0-9][\w.-]*[A-Za-z0-9]"
@@ -33,6 +34,18 @@ _FINDERS = tuple(
         rf"""(?i)\b{_HOST_KEYS}"?[=:] *"?(?P<host>{_NAME})""",
         rf"{_BEFORE_USER}(?P<user>{_NAME})",
     )
+)
+_WORKLOAD_FINDERS = tuple(
+    re2.compile(pattern)
+    for pattern in (
+        r"\bGPU-(?P<uuid>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+        r"""(?i)\bimage(?: ?ID)?"?:? +"?(?P<image>[\w-]+(?:\.[\w-]+)+(?::\d+)?/[\w./-]+)""",
+    )
+)
+_WORKLOAD_KINDS = ("image", "pod", "namespace", "uuid")
+# The engine knows NVIDIA's and Kubernetes' own objects by their names.
+_WELL_KNOWN = re.compile(
+    r"nvidia-|nvcr\.io/|gpu-operator|gpu-feature-|node-feature-|dcgm-|kube-|default$|cuda$"
 )
 # Replacing these would garble the text, and they identify nobody.
 _GENERIC = {
@@ -76,14 +89,23 @@ _FIXED_KEYS = {
     "kind",
     "formats",
     "edited",
+    "basis",
+    "tenure",
 }
 _DIGESTS = {"sha256", "content_sha256"}
 
 
 class Anonymiser:
     def __init__(
-        self, incident: Incident, evidence: Iterable[Evidence], report: Report | None = None
+        self,
+        incident: Incident,
+        evidence: Iterable[Evidence],
+        report: Report | None = None,
+        *,
+        replaces_workloads: bool = False,
     ) -> None:
+        """A vendor needs pods, namespaces, images and UUIDs as they are. A drill does not."""
+        self._finders = _FINDERS + _WORKLOAD_FINDERS * replaces_workloads
         self._kinds: dict[str, str] = {}
         self._given: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -97,6 +119,9 @@ class Anonymiser:
         self._scan(f"{incident.given_title}\n{incident.symptom}\n{incident.recovery}")
         for each in evidence:
             self._learn("host", (subject.host or "" for subject in subjects_in(each)))
+            for subject in workloads_in(each) if replaces_workloads else ():
+                self._learn("pod", [subject.pod or ""])
+                self._learn("namespace", [subject.namespace or ""])
             for text in each.text():
                 self._scan(text.decode(errors="replace"))
 
@@ -107,13 +132,15 @@ class Anonymiser:
         return replace(export, report=self._data(export.report), is_anonymised=True)
 
     def _scan(self, text: str) -> None:
-        for finder in _FINDERS:
+        for finder in self._finders:
             for found in finder.finditer(text):
                 for kind, name in found.groupdict().items():
                     self._learn(kind, [name])
 
     def _learn(self, kind: str, names: Iterable[str]) -> None:
         for name in names:
+            if kind in _WORKLOAD_KINDS and _WELL_KNOWN.match(name):
+                continue
             # `gpu.acme.example` says whose it is, though `gpu` alone does not.
             is_short = kind == "host" and host_name(name) not in _GENERIC
             name = host_name(name) if is_short else name.lower()
@@ -127,7 +154,10 @@ class Anonymiser:
             return "|".join(map(re.escape, names)) or "(?!)"
 
         hosts, users = (rf"(?P<{kind}>{any_of(kind)}){_EDGE_AFTER}" for kind in ("host", "user"))
-        names = f"{hosts}{_DOMAIN}|{users}"
+        # A pod called `train` is not the `train` of `pre-train` or `train.py`.
+        workloads = "|".join(f"(?P<{kind}>{any_of(kind)})" for kind in _WORKLOAD_KINDS)
+        whole = rf"(?:(?<=GPU-)|(?<!-))(?:{workloads})(?![A-Za-z0-9-]|\.\w)"
+        names = f"{whole}|{hosts}{_DOMAIN}|{users}"
         return re.compile(rf"{_ADDRESSES}|{_EDGE_BEFORE}(?:{names})", re.IGNORECASE)
 
     def _stand_in(self, found: re.Match[str]) -> str:
@@ -139,7 +169,8 @@ class Anonymiser:
             return "@".join(map(self.text, found[0].split("@")))  # A login, as in a prompt.
         if name not in self._given:
             self._counts[kind] += 1
-            self._given[name] = f"{kind}-{self._counts[kind]}"
+            number = self._counts[kind]
+            self._given[name] = str(UUID(int=number)) if kind == "uuid" else f"{kind}-{number}"
         return self._given[name]
 
     def _data(self, value: Any) -> Any:

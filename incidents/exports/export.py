@@ -9,6 +9,14 @@ from incidents.reports.conditions import Standing
 from incidents.reports.integrity import is_authentic, text_digest
 
 UNREVIEWED = "Unreviewed"
+_DECISION_MEANINGS = {
+    Mark.HARDWARE_VALIDATED.value: (
+        "An independent reviewer signed a recommendation that was measured on real hardware."
+    ),
+    Mark.REHEARSAL.value: (
+        "Every point has evidence. The mark does not say that the recommended hardware was tried."
+    ),
+}
 _MEANINGS = {
     Mark.HARDWARE_VALIDATED.value: "An independent reviewer signed a cause shown on real hardware.",
     Mark.REHEARSAL.value: "Signed as an exercise. It makes no claim about real hardware.",
@@ -23,7 +31,7 @@ def qualifiers_in_words(signed: dict[str, object]) -> list[str]:
         "Rests on attested evidence": signed["rests_on_attested"],
         "A person confirmed what the engine did not support": signed["goes_beyond_engine"],
         "Recovery verified": signed["is_recovery_verified"],
-        "Recovery not verified": not signed["is_recovery_verified"],
+        "Recovery not verified": not (signed["is_recovery_verified"] or "is_decision" in signed),
     }
     return [text for text, applies in said.items() if applies]
 
@@ -74,7 +82,12 @@ class Export:
     @property
     def meaning(self) -> str:
         later = "The incident has changed since, so this mark no longer stands. "
-        return later if self.is_superseded else _MEANINGS[self.mark]
+        meanings = _MEANINGS | (_DECISION_MEANINGS if self.report["decision"] else {})
+        return later if self.is_superseded else meanings[self.mark]
+
+    @property
+    def kind(self) -> str:
+        return str(Incident.Kind(self.report["kind"]).label)
 
     @property
     def qualifiers(self) -> list[str]:
@@ -87,8 +100,8 @@ class Export:
     @property
     def summary(self) -> str:
         """It holds no person's text, so it is safe in a seal and on a terminal."""
-        return "incident {id}, revision {revision}: ".format_map(self.report) + self.label.lower()
+        return "{kind} {id}, revision {revision}: ".format_map(self.report) + self.label.lower()
 
     def file_name(self, suffix: str) -> str:
         standing = "superseded" if self.is_superseded else self.label.lower()
-        return f"incident-{self.report['id']}-r{self.report['revision']}-{standing}.{suffix}"
+        return "{kind}-{id}-r{revision}-".format_map(self.report) + f"{standing}.{suffix}"

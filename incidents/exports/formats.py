@@ -13,6 +13,7 @@ from django.utils.safestring import mark_safe
 from diagnosis.facts.layer import Layer
 from diagnosis.render.markdown import escaped, grid
 from diagnosis.render.wording import CONTROL
+from incidents.exports import decisions
 from incidents.exports.export import Export
 from incidents.exports.sealing import sealed_json, sealed_text
 
@@ -52,7 +53,9 @@ def as_json(export: Export) -> bytes:
 
 def as_html(export: Export) -> bytes:
     static = files("incidents") / "static" / "incidents"
-    style = "".join((static / name).read_text() for name in ("base.css", "report.css"))
+    style = "".join(
+        (static / name).read_text() for name in ("base.css", "report.css", "practice.css")
+    )
     context = {"export": export, "report": export.report, "style": mark_safe(style)}
     return sealed_text(
         render_to_string("incidents/reports/standalone.html", context), export.summary
@@ -66,9 +69,12 @@ def as_markdown(export: Export) -> bytes:
 def as_csv(export: Export) -> bytes:
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_ALL)
-    writer.writerow(_CSV_HEADER)
+    rows: list[Any] = [_cells(row) for row in export.report["rows"]]
+    if decision := export.report["decision"]:
+        rows = list(decisions.exhibit_rows(decision, decision["points"]))
+    writer.writerow(("Mark", "Decision", *decisions.HEADER) if decision else _CSV_HEADER)
     lead = [export.label, f"#{export.report['id']} r{export.report['revision']}"]
-    for cells in map(_cells, export.report["rows"]) if export.report["rows"] else [[]]:
+    for cells in rows or [[]]:
         writer.writerow(
             "'" * bool(_NOT_TEXT.match(cell or "")) + (cell or "") for cell in lead + cells
         )
@@ -105,7 +111,7 @@ def _cited(row: dict[str, Any]) -> str:
 
 def _blocks(export: Export) -> Iterator[str]:
     report, signed = export.report, export.report["sign_off"]
-    yield f"# [{export.label.upper()}] Incident {report['id']}: {escaped(report['title'])}"
+    yield f"# [{export.label.upper()}] {export.kind} {report['id']}: {escaped(report['title'])}"
     facts = [f"Signed by {escaped(signed['signed_by'])} at {signed['signed_at']}"] if signed else []
     facts += export.qualifiers + ["Holds synthetic evidence"] * export.has_synthetic
     facts += ["Names and addresses are replaced"] * export.is_anonymised
@@ -117,13 +123,11 @@ def _blocks(export: Export) -> Iterator[str]:
     )
     if record:
         yield "\n".join(f"- **{label}:** {escaped(text)}" for label, text in record.items())
-    yield grid(
-        [Layer(each["layer"]).label for each in report["layers"]],
-        [[each["state"] for each in report["layers"]]],
-    )
     live = [row for row in report["rows"] if row["status"] != "ruled_out"]
-    headings = ["Layer", "Status", "Observation", "Hypothesis", "Next check", "Owner"]
-    yield grid(headings, map(_table_row, live)) if live else "No cause is indicated."
+    if report["decision"]:
+        yield from decisions.decision_blocks(report["decision"])
+    else:
+        yield from _tables(report, live)
     lists = {
         "Ruled out": [
             f"{r['title']}: {r['reason'] or r['observation']}"
@@ -143,6 +147,30 @@ def _blocks(export: Export) -> Iterator[str]:
         if items:
             yield f"## {title}\n\n" + "\n".join(f"- {escaped(item)}" for item in items)
     yield f"Revision {report['revision']}, engine {report['engine_version'] or 'not run'}."
+
+
+def _tables(report: dict[str, Any], live: list[dict[str, Any]]) -> Iterator[str]:
+    yield grid(
+        [Layer(each["layer"]).label for each in report["layers"]],
+        [[each["state"] for each in report["layers"]]],
+    )
+    headings = ["Layer", "Status", "Observation", "Hypothesis", "Next check", "Owner"]
+    yield grid(headings, map(_table_row, live)) if live else "No cause is indicated."
+    yield "## Component map\n\n" + grid(
+        ["Responsibility", "The evidence shows", "People state", "Still to request", "Owner"],
+        map(_responsibility, report["components"]),
+    )
+
+
+def _responsibility(each: dict[str, Any]) -> list[str]:
+    needs = each["needs"]
+    return [
+        each["label"],
+        "; ".join(f"{n['label']}: {shown['text']}" for n in needs for shown in n["shown"]),
+        "; ".join(f"{n['label']}: {n['stated']}" for n in needs if n["stated"]),
+        "; ".join(n["label"] for n in needs if n["request"]),
+        each["owner"],
+    ]
 
 
 def _table_row(row: dict[str, Any]) -> list[str]:

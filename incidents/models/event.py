@@ -51,6 +51,9 @@ class Event(models.Model):
         ALERTED = "alerted", "received alerts"
         ALERTS_RESOLVED = "alerts-resolved", "noted that alerts are resolved"
         MERGED = "merged", "merged another incident into this one"
+        DRILL_SUBMITTED = "drill-submitted", "submitted the drill"
+        MAP_CHANGED = "map-changed", "changed the component map"
+        DECISION_CHANGED = "decision-changed", "changed the decision record"
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="events", db_index=False)
     sequence = models.PositiveIntegerField()

@@ -28,7 +28,18 @@ class Severity(models.TextChoices):
     LOW = "low"
 
 
+class IncidentQuerySet(models.QuerySet["Incident"]):
+    def real(self) -> "IncidentQuerySet":
+        """Without drills and decision records, which no statistic or history counts."""
+        return self.filter(kind=Incident.Kind.INCIDENT)
+
+
 class Incident(models.Model):
+    class Kind(models.TextChoices):
+        INCIDENT = "incident"
+        DRILL = "drill"
+        DECISION = "decision", "Decision record"
+
     class State(models.TextChoices):
         INVESTIGATING = "investigating"
         IN_REVIEW = "in-review", "In review"
@@ -37,6 +48,7 @@ class Incident(models.Model):
         CLOSED = "closed"
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="incidents")
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.INCIDENT)
     opened_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     opened_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now_add=True)
@@ -74,6 +86,8 @@ class Incident(models.Model):
     # Of the details, the record and the rows, as the last revision left them.
     content_sha256 = models.CharField(max_length=64, blank=True)
 
+    objects = IncidentQuerySet.as_manager()
+
     class Meta:
         indexes = (
             models.Index(fields=["team", "state", "-updated_at"]),
@@ -89,6 +103,23 @@ class Incident(models.Model):
     @property
     def title(self) -> str:
         return self.given_title or self.proposed_title or UNTITLED
+
+    @property
+    def is_real(self) -> bool:
+        return self.kind == Incident.Kind.INCIDENT
+
+    @property
+    def is_drill(self) -> bool:
+        return self.kind == Incident.Kind.DRILL
+
+    @property
+    def is_decision(self) -> bool:
+        return self.kind == Incident.Kind.DECISION
+
+    @property
+    def hides_rows(self) -> bool:
+        """The engine is not run until the learner submits, so there is nothing that could leak."""
+        return self.is_drill and self.attempt.submitted_at is None
 
     @property
     def is_finished(self) -> bool:
@@ -125,6 +156,7 @@ class Assessment(models.Model):
     differences = models.JSONField(default=list)
     charts = models.JSONField(default=list)
     xids = models.JSONField(default=list)
+    components = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return f"Assessment of incident {self.pk}"
@@ -139,3 +171,22 @@ class ChartData(models.Model):
 
     def __str__(self) -> str:
         return f"Chart data of incident {self.pk}"
+
+
+class ComponentNote(models.Model):
+    """What people add to one responsibility of the component map. `answers` are by need."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="component_notes")
+    responsibility = models.CharField(max_length=20)
+    owner = models.TextField(blank=True)
+    answers = models.JSONField(default=dict)
+    edited_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    revision = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["incident", "responsibility"], name="one_note_each"),
+        )
+
+    def __str__(self) -> str:
+        return f"Note on {self.responsibility} in incident {self.incident_id}"

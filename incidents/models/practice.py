@@ -1,1 +1,44 @@
 """Drills and attempts at them."""
+
+from django.db import models
+
+from incidents.models import decision as decision
+from incidents.models.incident import Incident
+from incidents.models.people import Team, User
+
+
+class Drill(models.Model):
+    """A team's own. It never changes, so that an attempt's answers stay those of its drill."""
+
+    PREFIX = "team-"
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="drills")
+    # Its folder: redacted text by file name.
+    files = models.JSONField()
+    source = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="derived_drills")
+    added_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    added_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"{self.PREFIX}{self.pk}"
+
+
+class Attempt(models.Model):
+    """The learner is whoever opened the incident. The debrief is in its history."""
+
+    incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True)
+    drill = models.CharField(max_length=60)
+    # Copied from the drill, so that the practice record outlives it.
+    layer = models.CharField(max_length=20)
+    topics = models.JSONField(default=list)
+    # The real incident that the drill was made from. A purge there reaches this copy too.
+    source = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="replays")
+    checks = models.JSONField(default=list)
+    submitted_at = models.DateTimeField(null=True)
+    is_solved = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"Attempt at {self.drill}"

@@ -14,13 +14,18 @@ class ReviewPage:
         self.incident = incident
         self.standing = Standing(incident, reviewer)
         self.conditions = self.standing.conditions
+        self.requirements = self.standing.requirements
         self.export = Export(build_report(self.standing))
         self.rounds = list(incident.reviews.select_related("requested_by", "answered_by", "asked"))
         self.rows = {int(row["id"]): row for row in self.export.report["rows"]}
 
     @property
+    def is_signable(self) -> bool:
+        return all(each.is_met for each in self.requirements)
+
+    @property
     def is_validatable(self) -> bool:
-        return all(each.is_met for each in self.conditions)
+        return self.is_signable and all(each.is_met for each in self.conditions)
 
     @property
     def qualifiers(self) -> list[str]:

@@ -23,12 +23,14 @@ from incidents.models import (
     SkippedFile,
 )
 from incidents.presenters import memory
+from incidents.presenters.drill import DrillPage
 from incidents.presenters.instruments import shown_charts
 from incidents.presenters.offers import Offers
 from incidents.presenters.table import ShownLayer, Table
 from incidents.presenters.timeline import timeline
 from incidents.presenters.update import latest_update
 from incidents.ranking import ESTABLISHED, Ranking
+from incidents.reports.decision import decision_json
 
 LIST_LIMIT = 20
 MAX_STOPS_SHOWN = 4
@@ -54,9 +56,8 @@ class Workspace:
         self.assessment = Assessment.objects.filter(incident=incident).first()
         self.update = latest_update(incident)
         changes = {change["row"]: change for change in self.update.rows} if self.update else {}
-        self.table = Table(
-            Ranking(incident.rows.for_table()), changes, list(incident.team.mutes.current())
-        )
+        mutes = list(incident.team.mutes.current()) if incident.is_real else []
+        self.table = Table(Ranking(incident.rows.for_table()), changes, mutes)
         self.timeline = timeline(incident, self.limit)
 
     @cached_property
@@ -80,6 +81,14 @@ class Workspace:
             )
             return next(others, check)
         return check
+
+    @cached_property
+    def drill(self) -> DrillPage | None:
+        return DrillPage(self.incident) if self.incident.is_drill else None
+
+    @cached_property
+    def decision(self) -> dict[str, Any] | None:
+        return decision_json(self.incident) if self.incident.is_decision else None
 
     @cached_property
     def review(self) -> Review | None:

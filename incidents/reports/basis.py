@@ -32,9 +32,8 @@ class Basis:
     reporting_mode: str
 
 
-def basis_of(incident: Incident, confirmed: list[Row]) -> Basis:
+def basis_of(incident: Incident, confirmed: list[Row], cited_ids: set[int]) -> Basis:
     real = list(incident.evidence.readable().filter(origin__in=REAL_ORIGINS).defer("parts"))
-    cited_ids = {int(citation["evidence_id"]) for row in confirmed for citation in row.citations}
     cited = [each for each in real if each.pk in cited_ids] or real
     stated = [each.attestation for each in cited if each.attestation]
     moments = [
@@ -105,9 +104,17 @@ def _leaves_no_gpu(row: Row) -> bool:
     return bool(row.cause) and (is_between or row.cause in _GPU_ABSENT)
 
 
-def subjects_in(evidence: Evidence) -> set[Subject]:
+def _contents(evidence: Evidence) -> Contents:
     cached = CachedFacts.objects.filter(evidence=evidence, engine_version=engine_version()).first()
-    contents = Contents.from_bytes(bytes(cached.data)) if cached else read(evidence.text())
+    return Contents.from_bytes(bytes(cached.data)) if cached else read(evidence.text())
+
+
+def workloads_in(evidence: Evidence) -> set[Subject]:
+    return {fact.subject.only_workload() for fact in _contents(evidence).facts}
+
+
+def subjects_in(evidence: Evidence) -> set[Subject]:
+    contents = _contents(evidence)
     stated = Subject(host=host_name(evidence.attestation["host"]) if evidence.attestation else None)
     return {stated, *(fact.subject.only_gpu().filled_from(stated) for fact in contents.facts)}
 

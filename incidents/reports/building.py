@@ -8,6 +8,7 @@ from typing import Any
 
 from incidents.models import Assessment, Column, Evidence, Incident, Row, RowStatus
 from incidents.ranking import Ranking
+from incidents.reports.components import component_map
 from incidents.reports.conditions import Standing
 
 Report = dict[str, Any]
@@ -31,6 +32,7 @@ def build_report(standing: Standing) -> Report:
     return {
         "schema": SCHEMA,
         "id": incident.pk,
+        "kind": incident.kind,
         "revision": incident.revision,
         "title": incident.title,
         "symptom": incident.symptom or None,
@@ -56,6 +58,8 @@ def build_report(standing: Standing) -> Report:
         "reporting_mode": basis.reporting_mode or None,
         "recovery": incident.recovery or None,
         "recovery_evidence": proof.name if proof and not proof.is_purged else None,
+        "components": [] if standing.decision else component_map(incident, assessment, evidence),
+        "decision": standing.decision,
         "sign_off": None,
     }
 

@@ -1,10 +1,12 @@
 """The conditions for hardware-validated. The review page lists them, and signing enforces them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from incidents.models import Column, Event, Evidence, Incident, Origin, Row, RowStatus, User
 from incidents.models.evidence import REAL_ORIGINS
 from incidents.reports.basis import basis_of
+from incidents.reports.decision import decision_json
 
 
 @dataclass(frozen=True)
@@ -23,23 +25,44 @@ class Standing:
         self.incident, self.reviewer = incident, reviewer
         self.confirmed = list(incident.rows.for_table().filter(decision=RowStatus.CONFIRMED))
         ids = {int(each["evidence_id"]) for row in self.confirmed for each in row.citations}
+        self.decision = decision_json(incident) if incident.is_decision else None
+        self.measurements = _measurements(self.decision) if self.decision else []
+        ids |= {int(each["evidence_id"]) for each in self.measurements}
         self.cited = list(incident.evidence.filter(pk__in=ids).defer("parts"))
-        self.basis = basis_of(incident, self.confirmed)
+        self.basis = basis_of(incident, self.confirmed, ids)
         self.involvement = _involvement(incident, reviewer) if reviewer else []
 
     @property
+    def requirements(self) -> list[Condition]:
+        """What any mark needs. An incident has none."""
+        if not (decision := self.decision):
+            return []
+        chosen = decision["recommended_name"] or ""
+        return [
+            *(
+                Condition(
+                    f"point-{point['number']}",
+                    f"{point['number']}. {point['title']}",
+                    not point["lacks"],
+                    " ".join(point["lacks"]),
+                )
+                for point in decision["points"]
+            ),
+            _needs("recommended", "A recommendation", chosen, "Recommend one configuration."),
+        ]
+
+    @property
     def conditions(self) -> list[Condition]:
+        """What hardware-validated needs besides."""
+        if self.incident.is_drill:
+            why = "A drill can be signed only as a rehearsal."
+            return [Condition("real", "A real incident", False, why)]
         basis, window = self.basis, self.basis.window
         span = " to ".join(dict.fromkeys(f"{each:%Y-%m-%d %H:%M} UTC" for each in window or ()))
         from_either = "Attest the evidence, or state it in the record."
         own = " and ".join(self.involvement)
         return [
-            _needs(
-                "confirmed",
-                "A confirmed row",
-                _count(self.confirmed),
-                "Confirm the row that is the cause.",
-            ),
+            self._claim(),
             self._origins(),
             _needs(
                 "device",
@@ -62,6 +85,8 @@ class Standing:
                 not own,
                 f"{self.reviewer} {own}. Another reviewer must sign."
                 if own
+                else "One who did not open it, write in it or attest its evidence."
+                if self.decision
                 else "One who did not open it, confirm its rows or attest its evidence.",
             ),
         ]
@@ -75,10 +100,24 @@ class Standing:
             "rests_on_attested": any(each.origin == Origin.ATTESTED for each in self.cited),
             "goes_beyond_engine": any(map(_goes_beyond_engine, self.confirmed)),
             "is_recovery_verified": bool(self.incident.recovery and proof and _is_real(proof)),
-        }
+        } | ({"is_decision": True} if self.decision else {})
+
+    def _claim(self) -> Condition:
+        if not self.decision:
+            way = "Confirm the row that is the cause."
+            return _needs("confirmed", "A confirmed row", _count(self.confirmed), way)
+        chosen = self.decision["recommended"]
+        own = [m for m in self.measurements if m["point"] == 1 and m["configuration"] == chosen]
+        return _needs(
+            "measured",
+            "The workload, measured on the recommended configuration",
+            "; ".join(each["text"] for each in own if chosen),
+            "Add a measurement for that configuration on point 1.",
+        )
 
     def _origins(self) -> Condition:
-        title = "Each confirmed row cites only collected or attested evidence"
+        claim = "measurement" if self.decision else "confirmed row"
+        title = f"Each {claim} cites only collected or attested evidence"
         faults = [
             f"“{row}” cites nothing: add a row that cites its lines."
             for row in self.confirmed
@@ -90,11 +129,16 @@ class Standing:
                 faults.append(f"{each} is {state}, and can never carry this mark.")
             else:
                 faults.append(f"{each} is unattested: whoever took it must attest it.")
-        if not self.confirmed:
-            return Condition("origins", title, False, "No row is confirmed yet.")
+        if not (self.confirmed or self.measurements):
+            return Condition("origins", title, False, f"There is no {claim} yet.")
         return Condition(
             "origins", title, not faults, " ".join(faults) or ", ".join(map(str, self.cited))
         )
+
+
+def _measurements(decision: dict[str, Any]) -> list[dict[str, Any]]:
+    exhibits = (each for point in decision["points"] for each in point["exhibits"])
+    return [each for each in exhibits if each["basis"] == "measured" and not each["is_expired"]]
 
 
 def _needs(id: str, title: str, value: str, way: str) -> Condition:
@@ -127,6 +171,9 @@ def _involvement(incident: Incident, user: User) -> list[str]:
     did = {
         "opened the incident": incident.opened_by_id == user.pk,
         "confirmed a row": has_confirmed,
+        "wrote in the record": incident.events.filter(
+            actor=user, kind=Event.Kind.DECISION_CHANGED
+        ).exists(),
         "attested evidence": incident.evidence.filter(attested_by=user).exists(),
     }
     return [what for what, is_true in did.items() if is_true]

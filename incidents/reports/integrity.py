@@ -3,12 +3,16 @@
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Any
+
+from django.db.models import Model
 
 from incidents import signing
 from incidents.canonical import digest
 from incidents.models import Cell, Event, Evidence, Incident, Origin, SignOff
+from incidents.models.decision import Configuration, Decision, Exhibit
 
 SIGN_OFF = "sign-off 1"
 # Stored digests depend on these lists. A new field needs a new format, not an entry here.
@@ -22,6 +26,16 @@ _ROW = (
     *("remedy", "containment", "citations", "is_touched", "added_by", "assignee", "decision"),
     *("decision_reason", "decided_by"),
 )
+_OF_A_DECISION: dict[type[Model], tuple[str, ...]] = {
+    Decision: ("currency", "months", "utilisation", "recommended", "reasons"),
+    Configuration: (
+        *("name", "description", "tenure", "upfront", "monthly", "busy_hour", "idle_hour"),
+    ),
+    Exhibit: (
+        *("point", "configuration", "basis", "text", "source", "evidence", "dated", "valid_until"),
+        "edited_by",
+    ),
+}
 
 
 def content_digest(incident: Incident) -> str:
@@ -31,8 +45,21 @@ def content_digest(incident: Incident) -> str:
             [_plain(getattr(incident, name)) for name in _DETAILS],
             list(incident.rows.order_by("pk").values_list(*_ROW)),
             list(cells.values_list("row", "column", "text", "edited_by")),
+            *_additions(incident),
         ]
     )
+
+
+def _additions(incident: Incident) -> Iterator[object]:
+    """Each only where it exists, so that a plain incident's digest does not depend on them."""
+    notes = incident.component_notes.order_by("pk")
+    if found := list(notes.values_list("responsibility", "owner", "answers", "edited_by")):
+        yield found
+    if not incident.is_real:
+        yield incident.kind
+    for model, names in _OF_A_DECISION.items() if incident.is_decision else ():
+        stored = model._default_manager.filter(incident=incident).order_by("pk")
+        yield [[_plain(value) for value in each] for each in stored.values_list("pk", *names)]
 
 
 def problems_of(incident: Incident) -> list[str]:
@@ -201,4 +228,6 @@ def text_digest(evidence: Evidence) -> str:
 
 
 def _plain(value: object) -> object:
-    return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat()
+    return str(value) if isinstance(value, date | Decimal) else value

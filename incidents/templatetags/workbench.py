@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from diagnosis.facts.layer import Layer
 from diagnosis.facts.subject import Subject
+from diagnosis.glossary import GLOSSARY
 from diagnosis.table import LayerState
 from incidents.exports.export import UNREVIEWED, qualifiers_in_words
 from incidents.exports.formats import record_of
@@ -17,13 +18,27 @@ from incidents.models import Evidence, Mark, RowStatus
 
 register = template.Library()
 
-_CODE = re.compile(r"`([^`\n]+)`")
+_MARKED = re.compile(
+    rf"`(?P<code>[^`\n]+)`|(?<![\w/.-])(?P<term>{'|'.join(GLOSSARY)})(?:s| \d[\d.]*\b)?(?![\w/])"
+)
 
 
 @register.filter
 def prose(text: object) -> SafeString:
-    """Escape the text, then set what is between backticks as code."""
-    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(str(text))))
+    """Escape the text, set what is between backticks as code, and explain each term once."""
+    explained = set()
+
+    def marked(found: re.Match[str]) -> str:
+        if found["code"]:
+            return f"<code>{found['code']}</code>"
+        if found["term"] in explained:
+            return found[0]
+        explained.add(found["term"])
+        # A tap can focus it, and the Tab key passes it by.
+        abbr = '<abbr title="{}" tabindex="-1">{}</abbr>'
+        return format_html(abbr, GLOSSARY[found["term"]], found[0])
+
+    return mark_safe(_MARKED.sub(marked, escape(str(text))))
 
 
 @register.filter
@@ -87,7 +102,7 @@ def verdict(states: Mapping[Layer, LayerState]) -> str:
 
 @register.simple_tag
 def offer_of(workspace: Any, check: dict[str, Any], subject: Subject | str) -> Any:
-    return workspace.offers.of(check, subject or None)
+    return None if workspace.drill else workspace.offers.of(check, subject or None)
 
 
 @register.simple_tag

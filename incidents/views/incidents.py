@@ -27,6 +27,7 @@ def detail(request: Request, incident_id: int) -> HttpResponse:
         "incident": incident,
         "workspace": Workspace(incident, shows_all="all" in request.GET),
         "is_responder": is_responder,
+        "is_reviewer": incident.mark and has_role(request.user, incident.team, Role.REVIEWER),
         "can_edit": is_responder and not incident.is_finished,
         "form": EvidenceForm(),
     }
@@ -84,7 +85,7 @@ def charts(request: Request, incident_id: int) -> JsonResponse:
 
 def merge(request: Request, incident_id: int) -> HttpResponse:
     incident = access_incident(request.user, incident_id, Role.RESPONDER)
-    form = MergeForm(posted(request), incidents=incident.team.incidents.all())
+    form = MergeForm(posted(request), incidents=incident.team.incidents.real())
 
     def save() -> str:
         uniting.merge(incident, actor=request.user, **form.cleaned_data)
@@ -106,7 +107,7 @@ def merge(request: Request, incident_id: int) -> HttpResponse:
 
 def close(request: Request, incident_id: int) -> HttpResponse:
     incident = access_incident(request.user, incident_id, Role.RESPONDER)
-    form = CloseForm(posted(request), incidents=incident.team.incidents.all())
+    form = CloseForm(posted(request), incidents=incident.team.incidents.real())
     return edit(
         request,
         form,

@@ -132,3 +132,13 @@ def test_an_unfamiliar_error_opens_causes_only_when_nothing_else_does():
     rows = diagnose(odd).rows
     assert (rows[0].cause, {row.status for row in rows}) == ("application.nccl-network", {"open"})
     assert [row.cause for row in diagnose(odd + xid(119)).rows] == ["device.firmware-timeout"]
+
+
+def test_an_nvidia_smi_that_failed_is_not_asked_for_again():
+    failed = (
+        "$ lsmod | grep -E 'nvidia|nouveau'\n$ nvidia-smi\n"
+        "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.\n"
+    )
+    found = diagnose(failed)
+    assert found.leading.cause == "driver.not-loaded"
+    assert found.next_check.id in ("dkms-status", "secure-boot")

@@ -1,0 +1,44 @@
+"""People complete the component map."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from diagnosis.analyses.responsibilities import Responsibility
+from incidents.actions.history import lock_unclosed, record
+from incidents.actions.refusals import Conflict
+from incidents.models import Event, Incident, User
+from incidents.models.incident import ComponentNote
+
+
+@transaction.atomic
+def complete(
+    incident: Incident,
+    responsibility: Responsibility,
+    *,
+    actor: User,
+    revision: int,
+    owner: str,
+    answers: Mapping[str, str],
+) -> None:
+    lock_unclosed(incident)
+    key = {"incident": incident, "responsibility": responsibility.id}
+    note = ComponentNote.objects.filter(**key).first() or ComponentNote(revision=0, **key)
+    labels = {need.id: need.label for need in responsibility.needs}
+    owner = "" if owner == responsibility.owner else incident.team.redact(owner)
+    given = {id: text for id in labels if (text := incident.team.redact(answers.get(id, "")))}
+    if (owner, given) == (note.owner, note.answers):
+        return
+    if note.revision > revision:
+        theirs = "\n".join(_in_words(note, labels).values())
+        raise Conflict(note.edited_by, theirs=theirs, revision=incident.revision)
+    note.owner, note.answers = owner, given
+    note.edited_by, note.revision = actor, incident.revision + 1
+    note.save()
+    what = f"changed {responsibility.label.lower()} in the component map"
+    record(incident, Event.Kind.MAP_CHANGED, actor, what=what, texts=_in_words(note, labels))
+
+
+def _in_words(note: ComponentNote, labels: Mapping[str, str]) -> dict[str, str]:
+    said = {id: f"{labels[id]}: {text}" for id, text in note.answers.items()}
+    return said | ({"owner": f"Owner: {note.owner}"} if note.owner else {})

@@ -1,0 +1,146 @@
+"""Holds a learner's answer against what the engine makes of the same evidence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from diagnosis.facts.layer import Layer
+from diagnosis.rules.cause import all_causes
+from diagnosis.table import Diagnosis, Row, Status
+from incidents.drills.playing import Player
+from incidents.drills.scenario import Scenario
+
+CONFIRMED = "confirmed"
+# A clause with one of these denies, doubts or reports something, and so does not claim it.
+_HEDGE = re.compile(
+    r"\b(?:no|not|never|neither|nor|cannot|without|unknown|whether|if|may|might|could|perhaps"
+    r"|possibly|says?|calls?|asks?|wants?|thinks?|suspects?)\b|n['\u2019]t\b|\?",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r'`[^`]*`|“[^”]*”|"[^"]*"')
+_PARTS = {"observation": "an observation", "next_check": "a next check", "owner": "an owner"}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One of the learner's rows. `cause` is the one in the catalogue that they say it means."""
+
+    layer: Layer
+    status: str
+    hypothesis: str
+    observation: str = ""
+    next_check: str = ""
+    owner: str = ""
+    cause: str | None = None
+    is_cited: bool = False
+
+
+def debrief(
+    scenario: Scenario, claims: Sequence[Claim], conclusion: str | None, checks: Sequence[str]
+) -> dict[str, Any]:
+    """Plain data. A `conclusion` of None is "not decidable"."""
+    player, titles = Player(scenario), {each.id: each.title for each in all_causes()}
+    found = player.diagnosis(checks)
+    overclaims = list(_overclaims(scenario, found, claims))
+    if conclusion and (why := _unsupported(found, conclusion)):
+        overclaims.insert(0, {"claim": f"Your conclusion: {titles[conclusion]}", "why": why})
+    is_right, is_enough = conclusion == scenario.cause, player.is_enough(checks)
+    if overclaims:
+        verdict = "A claim went beyond the evidence."
+    elif not is_enough:
+        verdict = "You claimed no more than you had, and further checks would have told you more."
+    elif not is_right:
+        verdict = "Your evidence supported more than you concluded."
+    elif not claims:
+        verdict = "The answer is right, and your table is empty."
+    else:
+        verdict = ""
+
+    def path(ids: Sequence[str]) -> list[dict[str, str]]:
+        return [{"id": id, "command": scenario.command(id)} for id in ids]
+
+    return {
+        "is_solved": not verdict,
+        "verdict": verdict or "You reached the answer, and claimed no more than you could show.",
+        "conclusion": {"cause": conclusion, "title": titles.get(conclusion or "")},
+        "answer": {"cause": scenario.cause, "title": titles.get(scenario.cause or "")},
+        "lesson": scenario.lesson,
+        "claims": [asdict(each) for each in claims],
+        "engine_rows": [_plain(row) for row in found.rows],
+        "readings": [
+            {"file": each.citations[0].evidence, "observation": each.observation}
+            | {"conclusion": each.conclusion}
+            for each in found.readings
+            if not scenario.cause
+        ],
+        "overclaims": overclaims,
+        "gaps": [gap for each in claims if (gap := _gap(each))],
+        "checks": path(checks),
+        "shortest_path": path(player.shortest_path or []),
+        "engine_path": path(player.engine_path),
+    }
+
+
+def _overclaims(
+    scenario: Scenario, found: Diagnosis, claims: Sequence[Claim]
+) -> Iterator[dict[str, str]]:
+    for claim in claims:
+        if why := _beyond(found, claim):
+            did = "confirmed" if claim.status == CONFIRMED else "ruled out"
+            yield {"claim": f"You {did}: {claim.hypothesis}", "why": why}
+        # An open hypothesis may say anything. That is what it is for.
+        asserted = [claim.observation, *([claim.hypothesis] if claim.status == CONFIRMED else [])]
+        for clause in (clause for text in asserted for clause in _assertions(text)):
+            for known in scenario.overclaims:
+                words = "|".join(map(re.escape, known.words))
+                if re.search(rf"(?<!\w)(?:{words})(?!\w)", clause, re.IGNORECASE):
+                    yield {"claim": f"You wrote: {clause}", "why": known.why}
+
+
+def _assertions(text: str) -> list[str]:
+    clauses = re.split(r"(?<=[.;!?])\s+|\n|,? but ", _QUOTED.sub("…", text))
+    return [clause.strip() for clause in clauses if not _HEDGE.search(clause)]
+
+
+def _beyond(found: Diagnosis, claim: Claim) -> str | None:
+    if claim.status == CONFIRMED and claim.cause:
+        return _unsupported(found, claim.cause)
+    if claim.status == CONFIRMED:
+        if not any(r.layer == claim.layer and r.status == Status.SUPPORTED for r in found.rows):
+            return f"Your evidence supports no cause in the layer {claim.layer.label.lower()}."
+    elif claim.status == Status.RULED_OUT and (row := _row_of(found, claim.cause)):
+        if row.status == Status.SUPPORTED:
+            return f"Your evidence supports it. {row.observation}"
+        if row.status == Status.OPEN:
+            return f"Nothing that you had excludes it. Still missing: {row.missing_evidence}"
+    return None
+
+
+def _unsupported(found: Diagnosis, cause: str) -> str | None:
+    if not (row := _row_of(found, cause)):
+        return "Nothing in your evidence points to it."
+    if row.status == Status.OPEN:
+        return f"It fits, but your evidence did not show it. Still missing: {row.missing_evidence}"
+    return (
+        f"Your evidence rules it out. {row.observation}" if row.status == Status.RULED_OUT else None
+    )
+
+
+def _row_of(found: Diagnosis, cause: str | None) -> Row | None:
+    """Rows are ranked, so this is the cause's strongest."""
+    return next((row for row in found.rows if row.cause == cause), None)
+
+
+def _gap(claim: Claim) -> str | None:
+    """A settled row needs no next check."""
+    asked = [part for part in _PARTS if part != "next_check" or claim.status == Status.OPEN]
+    lacks = [_PARTS[part] for part in asked if not getattr(claim, part)]
+    lacks += ["cited lines"] * (not claim.is_cited)
+    return f"“{claim.hypothesis[:80]}” lacks {', '.join(lacks)}." if lacks else None
+
+
+def _plain(row: Row) -> dict[str, Any]:
+    names = ("layer", "status", "cause", "title", "observation", "hypothesis", "owner")
+    check = row.next_check.command if row.next_check else ""
+    return {name: getattr(row, name) for name in names} | {"next_check": check}

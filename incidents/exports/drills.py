@@ -1,0 +1,140 @@
+"""A signed incident as a drill's folder, with its names replaced."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from diagnosis.checks.check import Check, RunsOn
+from diagnosis.checks.workload import OWN_LOG
+from diagnosis.facts.subject import Subject
+from diagnosis.intake.prompts import find_prompt
+from diagnosis.reasoning import reason
+from incidents.actions.refusals import Refused
+from incidents.drills.folders import CHECKS, DESCRIPTION
+from incidents.drills.playing import roots_of, source_of
+from incidents.drills.scenario import catalogue
+from incidents.drills.topics import topics_shown_by
+from incidents.drills.transcripts import transcript_of
+from incidents.exports.anonymising import Anonymiser
+from incidents.exports.export import Export
+from incidents.models import Evidence, Incident, RowStatus
+from incidents.reports.basis import subjects_in
+
+MAX_PIECES = 60
+MAX_OPENING = 3
+_WHOLE_LINES = 300
+_AROUND = 15
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """One command's output, or a file without commands."""
+
+    name: str
+    text: str
+    check: Check | None
+
+
+def as_drill(incident: Incident, *, title: str, symptom: str) -> dict[str, str]:
+    """What would give the cause away goes behind the check that prints it."""
+    if not (incident.is_real and incident.mark):
+        raise Refused("Only an incident that is signed off can become a drill.")
+    report = Export.of_incident(incident).report
+    cited: dict[int, list[list[int]]] = {}
+    for citation in (each for row in report["rows"] for each in row["citations"]):
+        cited.setdefault(int(citation["evidence_id"]), []).append(citation["lines"])
+    evidence = sorted(incident.evidence.readable(), key=lambda each: each.pk not in cited)
+    evidence = evidence[:MAX_PIECES]
+    names = Anonymiser(incident, evidence, report, replaces_workloads=True)
+    title, symptom = (names.text(incident.team.redact(text)) for text in (title, symptom))
+    pieces = [
+        replace(piece, name=names.text(piece.name), text=names.text(piece.text))
+        for each in evidence
+        for piece in _pieces(each, cited.get(each.pk, []))
+    ][:MAX_PIECES]
+    opening, outputs = _divided(pieces, symptom)
+    live = [row for row in report["rows"] if row["status"] != RowStatus.RULED_OUT]
+    shown = [r for r in live if r["engine_status"] == RowStatus.SUPPORTED and not r["explained_by"]]
+    lead = next(iter(shown or live), None)
+    cause = shown[0]["cause"] if shown else None
+    formats = [name for each in evidence if each.pk in cited for name in each.formats]
+    lesson = [row["reason"] for row in live if row["reason"]] + [report["recovery"] or ""]
+    described = {
+        "title": title,
+        "symptom": symptom,
+        "cause": cause,
+        "layer": None if cause or not lead else lead["layer"],
+        "topics": sorted(topics_shown_by([*formats, cause or ""])),
+        "lesson": names.text("\n".join(lesson)).strip()[:20_000],
+    }
+    if not lead:
+        raise Refused("This incident has no hypothesis left, so there is nothing to practise.")
+    # A JSON string is a TOML string, but for this one character.
+    toml = "".join(
+        f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in described.items() if v
+    )
+    return {DESCRIPTION: toml.replace("\x7f", " "), CHECKS: transcript_of(outputs), **opening}
+
+
+def _divided(pieces: list[_Piece], symptom: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The opening evidence by file, and the outputs by check."""
+    opening: dict[str, str] = {}
+    outputs: dict[str, str] = {}
+    # What no check prints was the reporter's to bring, so it has the first claim to the opening.
+    for piece in sorted(pieces, key=lambda each: each.check is not None):
+        name = f"evidence/{len(opening) + 1}-{piece.name}"
+        has_room = len(opening) < MAX_OPENING and not (piece.check and opening)
+        sources = (source_of(*each) for each in (opening | {name: piece.text}).items())
+        if has_room and not roots_of(reason(sources, symptom=symptom)):
+            opening[name] = piece.text
+        else:
+            id = (piece.check or OWN_LOG).id
+            outputs[id] = f"{outputs.get(id, '')}\n{piece.text}".strip("\n")
+    return opening, outputs
+
+
+def _pieces(evidence: Evidence, cited: list[list[int]]) -> Iterator[_Piece]:
+    hosts = {subject.host for subject in subjects_in(evidence)} - {None}
+    prompt = f"ops@{hosts.pop()}:~$" if len(hosts) == 1 else "$"
+    name = re.sub(r"[^\w.-]", "_", PurePosixPath(evidence.name).name)
+    for part in evidence.parts[:MAX_PIECES]:
+        text = _excerpt(evidence, part["lines"][0], part["lines"][1], cited)
+        check = _check_for(part["command"], part["formats"])
+        # Outside its file, only a prompt says whose output it is.
+        if check and check.runs_on == RunsOn.HOST and not find_prompt(text.partition("\n")[0]):
+            text = f"{prompt} {check.command_for(Subject())}\n{text}"
+        if part["formats"] or not part["command"]:
+            yield _Piece(name, text, check)
+
+
+def _excerpt(evidence: Evidence, first: int, last: int, cited: list[list[int]]) -> str:
+    """Of a long output, its start and the surroundings of what the rows cite."""
+    spans = [(first, last if last - first < _WHOLE_LINES else first + _AROUND)]
+    spans += [
+        (max(low - _AROUND, first), min(high + _AROUND, low + _WHOLE_LINES, last))
+        for low, high in cited
+        if last - first >= _WHOLE_LINES and first <= low <= last
+    ]
+    lines = dict(line for span in spans for line in evidence.lines(*span))
+    return "\n".join(
+        lines[at] + "\n..." * (at < last and at + 1 not in lines) for at in sorted(lines)
+    )
+
+
+def _check_for(command: str | None, formats: list[str]) -> Check | None:
+    """The check whose command is most like the one typed, or else one that prints this format."""
+
+    def words(text: str) -> list[str]:
+        return re.findall(r"[\w-]+", text.replace("sudo ", "").partition("|")[0])
+
+    typed = words(command or "")
+    fitting = [check for check in catalogue().values() if check.reader in formats]
+    fitting = fitting or [c for c in catalogue().values() if words(c.command)[:1] == typed[:1]]
+    is_log = not command and any(check.manual for check in fitting)
+    return max(
+        [] if is_log else fitting,
+        key=lambda c: (len({*words(c.command)} & {*typed}), -c.cost, -len(c.command)),
+        default=None,
+    )

@@ -1,0 +1,84 @@
+"""A decision record's own data. Its review, history and evidence are those of its incident."""
+
+from django.db import models
+
+from incidents.models.evidence import Evidence
+from incidents.models.incident import Incident
+from incidents.models.people import User
+
+
+class Point(models.IntegerChoices):
+    GPU = 1, "GPU model, memory, formats and the measured workload"
+    SERVER = 2, "Server, CPU, interconnect, storage and network"
+    SUPPORT = 3, "The support matrix of driver, container, framework and model"
+    SITE = 4, "Power, cooling, installation and who operates it"
+    SUPPLY = 5, "Supplier availability, warranty, service and full price"
+    OWNERSHIP = 6, "Renting against owning"
+    ACCEPTANCE = 7, "The acceptance test, the fallback, and what would change the recommendation"
+
+
+class Decision(models.Model):
+    incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True)
+    source = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="decisions")
+    currency = models.CharField(max_length=20, blank=True)
+    months = models.PositiveSmallIntegerField(null=True)
+    utilisation = models.PositiveSmallIntegerField(null=True)
+    recommended = models.ForeignKey("Configuration", models.SET_NULL, null=True, related_name="+")
+    reasons = models.TextField(blank=True)
+    # Here and below: that of the incident when this was last written.
+    revision = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Decision record {self.pk}"
+
+
+class Configuration(models.Model):
+    """A cost that is null is unknown, which is not zero."""
+
+    class Tenure(models.TextChoices):
+        OWNED = "owned"
+        RENTED = "rented"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="configurations")
+    name = models.TextField()
+    description = models.TextField()
+    tenure = models.CharField(max_length=20, choices=Tenure)
+    upfront = models.DecimalField(max_digits=14, decimal_places=2, null=True)
+    monthly = models.DecimalField(max_digits=14, decimal_places=2, null=True)
+    busy_hour = models.DecimalField(max_digits=12, decimal_places=4, null=True)
+    idle_hour = models.DecimalField(max_digits=12, decimal_places=4, null=True)
+    revision = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Exhibit(models.Model):
+    """Dated evidence on one point, for one configuration or else for all."""
+
+    class Basis(models.TextChoices):
+        MEASURED = "measured", "Measurement"
+        VENDOR = "vendor", "Vendor figure"
+        QUOTE = "quote"
+        STATED = "stated", "Our own statement"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="exhibits")
+    point = models.PositiveSmallIntegerField(choices=Point)
+    configuration = models.ForeignKey(Configuration, models.CASCADE, null=True, related_name="+")
+    basis = models.CharField(max_length=20, choices=Basis)
+    text = models.TextField()
+    source = models.TextField(blank=True)
+    evidence = models.ForeignKey(Evidence, models.PROTECT, null=True, related_name="+")
+    dated = models.DateField()
+    valid_until = models.DateField(null=True)
+    edited_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    revision = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return self.text
