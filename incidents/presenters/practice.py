@@ -60,7 +60,7 @@ def practice_record(person: User, team: Team) -> dict[str, list[Skill]]:
     formats = dict(Evidence.objects.filter(incident__in=validated).values_list("pk", "formats"))
     for row in confirmed:
         cited = (name for each in row.citations for name in formats[int(each["evidence_id"])])
-        shown = topics_shown_by([row.cause, getattr(row, "analysis", ""), *cited])
+        shown = topics_shown_by([row.cause, row.analysis, *cited])
         for skill in (layers[row.layer], *(topics[id] for id in shown)):
             skill.incidents.add(row.incident_id)
     return {"Layers": list(layers.values()), "Topics": list(topics.values())}
