@@ -67,6 +67,7 @@ def precedents(incident: Incident, causes: list[str]) -> list[Row]:
     rows = Row.objects.filter(
         cause__in=causes, decision=RowStatus.CONFIRMED, incident__team=incident.team
     )
+    rows = rows.filter(incident__kind=Incident.Kind.INCIDENT)
     signed = rows.exclude(incident__mark="").exclude(incident=incident).select_related("incident")
     return list(
         {row.incident_id: row for row in signed.order_by("-incident")[: 4 * MAX_SHOWN]}.values()

@@ -22,7 +22,7 @@ class Durations:
 
 def overview_of(team: Team, days: int) -> dict[str, object]:
     """Without synthetic incidents and duplicates."""
-    recent = team.incidents.filter(
+    recent = team.incidents.real().filter(
         opened_at__gt=timezone.now() - timedelta(days=days), duplicate_of=None
     )
     real = recent.exclude(evidence__origin=Origin.SYNTHETIC)

@@ -169,6 +169,8 @@ def investigate(request: Request, team_id: int, node: str) -> HttpResponse:
 
 def mute_row(request: Request, row_id: int) -> HttpResponse:
     row = access_row(request.user, row_id, Role.RESPONDER)
+    if not row.incident.is_real:  # A drill's made-up node may share a real one's name.
+        raise Http404
     return _mute(request, row.incident.team, row.cause, row.subject, row.get_absolute_url())
 
 

@@ -45,6 +45,8 @@ def _listing(request: Request) -> dict[str, object]:
     # As values, so that the database can tell a large team from a small one.
     teams = list(teams_of(request.user))
     listed = listing.filtered(Incident.objects.filter(team__in=teams), asked)
+    if state != listing.ALL:  # Drills are under Practice.
+        listed = listed.exclude(kind=Incident.Kind.DRILL)
     return {
         "page": listing.Page(listed, request.GET.get("page", "")),
         "filters": filters,
