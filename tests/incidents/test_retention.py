@@ -14,6 +14,7 @@ from tests.incidents.api_client import ATTESTED
 from tests.incidents.samples import FALLEN_GPU, XID_79
 from tests.incidents.support import add, everything_stored
 from tests.incidents.workloads.support import submit
+from tests.releases.studies import signed_decision
 
 NOTES = "Bluebird Bank called about this\n"
 
@@ -66,6 +67,11 @@ def test_what_a_superseded_sign_off_cites_stays_too(with_notes, alice):
     close(with_notes, actor=alice)
     after(31, with_notes)
     assert names(with_notes) == ["kernel.log"]
+
+
+def test_what_a_signed_decision_record_cites_stays(team, alice, rita):
+    after(31, record := signed_decision(team, alice, rita))
+    assert (record.state, names(record)) == ("signed-off", ["paste-1.txt"])
 
 
 def test_only_finished_incidents_that_have_rested_lose_anything(opened, alice):

@@ -18,7 +18,6 @@ from incidents.actions import (
     reviews,
     rows,
 )
-from incidents.actions.ci.following_up import open_incident_for, quarantine
 from incidents.actions.comments import comment
 from incidents.actions.evidence import Submission
 from incidents.actions.mutes import mute
@@ -33,11 +32,10 @@ from incidents.models import Collection, Column, Incident, Notification, Role
 from tests.incidents.api_client import ATTESTED, Api
 from tests.incidents.samples import BINARY, FALLEN_GPU, MISSING_GPU, TOKEN, XID_79, long_log, tar_gz
 from tests.incidents.support import NODE_ONLY, add, agreed, edit, rule, upload, work
-from tests.incidents.workloads.support import submit
-from tests.releases.kept import PASSWORD
+from tests.releases import studies
+from tests.releases.kept import ODD_TEXT, PASSWORD
 from tests.web import serving
 
-ODD_TEXT = 'Zoë\'s «GPU» 温度 🔥 "quoted" \\ <b>&amp; =1+1\nand a second line'
 SERIES = "timestamp, index, utilization.gpu [%], temperature.gpu\n" + "".join(
     f"2026/01/05 09:{minute:02}:00.000, 0, {minute * 3} %, {50 + minute}\n" for minute in range(30)
 )
@@ -60,7 +58,7 @@ def fill():
         _investigated(team, alice, ada)
         _collected(team, ada, server.url)
         _alerted(team, alice)
-        _ran_ci(alice)
+        studies.fill(team, alice, rita)
         for each in Notification.objects.all():
             notifying.deliver(each.pk)
     _waiting(team, alice)
@@ -141,13 +139,6 @@ def _alerted(team, alice):
     (id,) = alerts.receive(team, [firing]).incidents
     merge(_opened(team, alice, FALLEN_GPU), into=Incident.objects.get(pk=id), actor=alice)
     work()
-
-
-def _ran_ci(alice):
-    submit(alice)
-    run, end = submit(alice, failed=["a"]), timezone.now() + timedelta(days=1)
-    quarantine(run.failures.get(), actor=alice, owner="graphics", reason=ODD_TEXT, expires_at=end)
-    open_incident_for(run, actor=alice)
 
 
 def _waiting(team, alice):

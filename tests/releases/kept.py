@@ -9,6 +9,7 @@ FOLDER = Path(__file__).parent
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/expected.json"))
 DATABASE = "sixlayer.sqlite3"
 PASSWORD = "only for the tests of releases"
+ODD_TEXT = 'Zoë\'s «GPU» 温度 🔥 "quoted" \\ <b>&amp; =1+1\nand a second line'
 KEYS = {
     "SIXLAYER_CREDENTIAL_KEYS": "the credential key of the release fixture",
     "SIXLAYER_SIGNING_KEY": "the signing key of the release fixture",

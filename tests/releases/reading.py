@@ -73,7 +73,7 @@ def exports_of(incident_id, formats):
 def work_on():
     """More evidence for each open incident, under today's engine. Return the waiting upload's fate."""
     work()
-    for incident in Incident.objects.filter(state="investigating"):
+    for incident in Incident.objects.filter(state="investigating", kind="incident"):
         incident.opened_by = User.objects.get(username="alice")
         add(incident, CPU_BUILD)
     work()

@@ -61,9 +61,7 @@ def test_its_backup_restores_into_postgresql_without_its_keys(release, tmp_path)
 
 
 @each_release
-@pytest.mark.parametrize(
-    "name", ["report.json", "report.md", "report.html", "bundle.zip"]
-)
+@pytest.mark.parametrize("name", ["report.json", "report.md", "report.html", "bundle.zip"])
 def test_its_exports_verify(release, name, settings):
     settings.SIXLAYER_SIGNING_KEY = KEYS["SIXLAYER_SIGNING_KEY"]
     assert verify_file(release / name, [public_key()]).endswith("hardware-validated")
