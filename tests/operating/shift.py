@@ -17,6 +17,11 @@ def log_of(megabytes):
     return _ROUTINE * (megabytes * 2**20 // len(_ROUTINE)) + XID_79.encode()
 
 
+def noise(lines):
+    """A log that hardly compresses."""
+    return b"".join(b"%d\n" % secrets.randbits(200) for _ in range(lines)) + XID_79.encode()
+
+
 def fetch(url, method="GET", **options):
     with requests.Session() as session:
         session.trust_env = False

@@ -11,9 +11,9 @@ import pytest
 from django.db.migrations.loader import MigrationLoader
 
 from tests.collectors.served import sql
-from tests.incidents.samples import TOKEN, long_log
+from tests.incidents.samples import TOKEN
 from tests.incidents.servers import ROOT, Site, is_listening, wait_until
-from tests.operating.shift import Shift
+from tests.operating.shift import Shift, noise
 from tests.releases.kept import KEYS, RELEASES, unpack
 
 BACKUP = RELEASES[-1] / "backup.zip"
@@ -78,7 +78,7 @@ def test_a_backup_is_of_one_moment_and_stops_nobody(tmp_path, database, database
     shift = Shift(site)
     with site.process("web", "--port", site.port):
         wait_until(lambda: is_listening(site.port))
-        shift.upload(long_log(12_000))
+        shift.upload(noise(12_000))
         # Nobody reads its output yet, so it stops halfway: after the evidence's first chunks.
         command = [*site.command, "backup", "-"]
         with subprocess.Popen(command, env=site.environment, stdout=subprocess.PIPE) as backup:

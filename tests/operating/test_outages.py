@@ -1,7 +1,6 @@
 """Redis, PostgreSQL and the disk each fail under a working site, and come back."""
 
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -21,7 +20,7 @@ from tests.incidents.servers import (
     wait_until,
     worker_of,
 )
-from tests.operating.shift import Shift, fetch, log_of
+from tests.operating.shift import Shift, fetch, log_of, noise
 from tests.operating.team import TeamSite
 
 
@@ -116,8 +115,7 @@ def test_the_disk_fills_up_with_an_upload_waiting(tmp_path):
         with site.process("web", "--port", site.port), ExitStack() as later:
             wait_until(lambda: is_listening(site.port))
             shift.work()
-            noise = b"".join(b"%d\n" % random.getrandbits(200) for _ in range(100_000))
-            large = shift.upload(noise + log_of(1))["id"]
+            large = shift.upload(noise(100_000))["id"]
             fill(disk, leaving=2**20)
 
             refused = shift.call("POST", f"/{large}/evidence", files={"file": log_of(3)})

@@ -5,8 +5,10 @@ import re
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from redis import Redis
 
 from incidents.site import environment
+from tests.certificates import self_signed
 from tests.incidents.servers import ROOT, Site, free_port, redis
 
 WRONG = [
@@ -60,6 +62,21 @@ def test_a_wrong_password_for_redis(tmp_path):
     with redis(port := free_port(), "--requirepass", "right"):
         site = Site(tmp_path, CELERY_BROKER_URL=f"redis://:hunter2@127.0.0.1:{port}/0")
         assert "CELERY_BROKER_URL" in complaint(site)
+
+
+def test_redis_over_tls_is_trusted_only_with_its_authority(tmp_path):
+    certificate, key = self_signed()
+    (both := tmp_path / "redis.pem").write_text(certificate + key)
+    tls = f"--tls-port {(port := free_port())} --tls-auth-clients no --tls-cert-file {both} --tls-key-file {both}"
+
+    def queued_after_sending(query):
+        site = Site(tmp_path, CELERY_BROKER_URL=f"rediss://127.0.0.1:{port}/0{query}")
+        site.call("incidents.actions.jobs:wake_worker", 1)
+        return Redis("127.0.0.1", plain).llen("celery")
+
+    with redis(plain := free_port(), *tls.split()):
+        assert queued_after_sending("") == 0
+        assert queued_after_sending(f"?ssl_ca_certs={both}") == 1
 
 
 def test_listening_beyond_loopback_needs_the_sites_address(tmp_path):
