@@ -1,6 +1,7 @@
 """Starts, runs and recovers jobs."""
 
 import logging
+import threading
 import time
 from collections import deque
 from contextlib import suppress
@@ -34,6 +35,8 @@ OUTAGES_EXCUSED = 1000
 
 # Cut short by an outage, and not handed back yet because the database was still away.
 _interrupted: deque[Lease] = deque(maxlen=100)
+_held: set[Lease] = set()
+_stopping = threading.Event()
 
 
 def request_diagnosis(incident: Incident, actor: User | None) -> Job:
@@ -71,17 +74,20 @@ def bytes_to_read(job: Job) -> int:
 def run(job_id: int) -> None:
     """Does nothing unless the job is free, so a message may arrive any number of times."""
     try:
-        with suppress(LeaseLost):
-            if not (lease := Lease.claim(job_id)):
-                return
-            if lease.job.tries > MAX_ATTEMPTS:
-                _fail(lease)  # each attempt took its worker down
-            else:
-                _attempt(lease)
+        if not _stopping.is_set() and (lease := Lease.claim(job_id)):
+            _hold(lease)
     except DatabaseError as error:
         if not is_outage(error):
             raise
         logger.warning("Job %d waits for the database.", job_id, extra={"job": job_id})
+
+
+def stop() -> None:
+    """Give this worker's jobs to others now. Its threads find their leases gone."""
+    _stopping.set()
+    for lease in _held.copy():
+        with suppress(LeaseLost, DatabaseError):
+            lease.excuse()
 
 
 def sweep() -> None:
@@ -104,6 +110,18 @@ def fail_uploads_without_keys() -> int:
     for lease in filter(None, map(Lease.claim, ids)):
         _fail(lease)
     return len(ids)
+
+
+def _hold(lease: Lease) -> None:
+    _held.add(lease)
+    try:
+        with suppress(LeaseLost):
+            if lease.job.tries > MAX_ATTEMPTS:
+                _fail(lease)  # each attempt took its worker down
+            else:
+                _attempt(lease)
+    finally:
+        _held.discard(lease)
 
 
 def _attempt(lease: Lease) -> None:

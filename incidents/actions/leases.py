@@ -1,6 +1,5 @@
 """Who is working on a job. A lease that is not renewed lets another worker take over."""
 
-import threading
 import time
 from datetime import timedelta
 
@@ -11,9 +10,6 @@ from incidents.models import Job
 
 LEASE = timedelta(seconds=45)
 RENEW_EVERY_SECONDS = 0.5
-
-# Set when this worker has been asked to stop. Each job is handed back at its next renewal.
-stopping = threading.Event()
 
 
 class LeaseLost(Exception):
@@ -33,7 +29,7 @@ class Lease:
     @classmethod
     def claim(cls, job_id: int) -> "Lease | None":
         job = claimable_jobs().filter(pk=job_id).select_related("incident__team").first()
-        if job is None or stopping.is_set():
+        if job is None:
             return None
         still_free = claimable_jobs().filter(pk=job_id, attempt=job.attempt)
         if not still_free.update(
@@ -48,9 +44,6 @@ class Lease:
 
     def renew(self, percent_done: int = 0) -> None:
         """Cheap enough to call for every chunk."""
-        if stopping.is_set():
-            self.excuse()
-            raise LeaseLost
         if time.monotonic() - self._renewed_at >= RENEW_EVERY_SECONDS:
             self._update(lease_expires_at=timezone.now() + LEASE, percent_done=percent_done)
             self._renewed_at = time.monotonic()

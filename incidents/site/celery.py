@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+import threading
 import time
 import warnings
 from contextlib import closing, suppress
@@ -54,9 +55,10 @@ def _keep_djangos_logging(**_: object) -> None:
 
 @signals.worker_shutting_down.connect
 def _hand_jobs_back(**_: object) -> None:
-    from incidents.actions import leases
+    from incidents.actions import jobs
 
-    leases.stopping.set()
+    # Not here: this is a signal handler, which may have interrupted a query.
+    threading.Thread(target=jobs.stop).start()
 
 
 class Sweeper(bootsteps.StartStopStep):

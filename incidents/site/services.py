@@ -59,7 +59,4 @@ def broker(local: Path) -> tuple[str, dict[str, Any]]:
         is_usable = None
     if not is_usable or url.scheme not in ("redis", "rediss"):
         raise ImproperlyConfigured("CELERY_BROKER_URL must look like redis://host:6379/0")
-    # Left to itself, Celery would accept any certificate.
-    if url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:
-        text += f"{'&' if url.query else '?'}ssl_cert_reqs=required"
     return text, REDIS_TIMEOUTS | {"max_retries": 0}

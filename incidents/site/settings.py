@@ -1,6 +1,7 @@
 """Everything an operator can change comes from the environment; docs/operating.md lists it."""
 
 import os
+import ssl
 from urllib.parse import urlsplit
 
 from csp.constants import NONE, SELF
@@ -100,6 +101,8 @@ DATABASES = {"default": services.database(SIXLAYER_HOME)}
 
 SIXLAYER_LOCAL_BROKER = SIXLAYER_HOME / "broker.sqlite3"
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = services.broker(SIXLAYER_LOCAL_BROKER)
+if CELERY_BROKER_URL.startswith("rediss:"):  # Left to itself, Celery accepts any certificate.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 CELERY_TASK_IGNORE_RESULT = True
 # A message that cannot be sent is sent by the next sweep, so a request does not wait for it.
 CELERY_TASK_PUBLISH_RETRY = False

@@ -101,10 +101,7 @@ def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site, slow_pr
         visitor.post("/collect", team=1, node="stuck", agreement=1)
         with site.process("worker") as worker:
             wait_until(lambda: site.sql("SELECT FROM incidents_read"))
-            site.wait_for_workers(1)
             worker.terminate()
-            site.wait_for_workers(0)
-            slow_prometheus.answer_now.set()
             assert worker.wait() == 0
     jobs = "SELECT state, attempt, excused FROM incidents_job WHERE kind = 'collect'"
     assert site.sql(jobs) == [("queued", 1, 1)]
