@@ -13,6 +13,7 @@ from tests.incidents.servers import free_port, redis, wait_until
 from tests.incidents.visitor import Visitor
 from tests.operating.shift import Shift, fetch, log_of, status_of
 from tests.operating.team import TeamSite
+from tests.releases.kept import RELEASES
 from tests.web import serving
 
 
@@ -93,6 +94,18 @@ def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site, slo
             }
             answer_now.set()
         wait_until(lambda: not site.sql(states))
+
+
+def test_a_worker_applies_the_retention_by_itself(site):
+    site.environment["SIXLAYER_RETENTION_DAYS"] = "30"
+    assert site.run("restore", RELEASES[-1] / "backup.zip").returncode == 0
+    site.sql(
+        "UPDATE incidents_incident SET state = 'closed', updated_at = now() - interval '31 days' "
+        "WHERE id = 1 RETURNING id"
+    )
+    states = "SELECT DISTINCT incident_id, state FROM incidents_evidence WHERE incident_id < 3"
+    with site.process("worker"):
+        wait_until(lambda: set(site.sql(states)) == {(1, "purged"), (2, "stored")})
 
 
 def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site, slow_prometheus):
