@@ -66,7 +66,11 @@ def running(command, **options):
         try:
             yield process
         finally:
-            process.send_signal(2)  # Ctrl-C, which all three servers take as "stop now"
+            # Not Ctrl-C: under a test run in the background, programs inherit ignoring it.
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(30)
+            process.kill()
 
 
 def children_of(pid):
