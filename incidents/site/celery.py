@@ -20,6 +20,8 @@ from incidents.site import SETTINGS_MODULE
 from incidents.site.outages import is_outage
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
+# Django's checks would load every view into each worker.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 logger = logging.getLogger(__name__)
 

@@ -35,5 +35,8 @@ def test_the_manifests_apply_and_their_pods_are_admitted_and_found_by_their_serv
     images = {pod["spec"]["containers"][0]["image"] for pod in listed("pods")}
     assert images == {"redis:7", f"registry.example.com/sixlayer:{version('sixlayer')}"}
 
+    # The other tests here read every pod of this cluster.
+    kubectl("delete pods --all -n sixlayer --force")
+
     as_root = kubectl.attempt("run careless -n sixlayer --image=sixlayer")
     assert "violates PodSecurity" in as_root.stderr
