@@ -29,6 +29,14 @@ _SERVER_NEEDS = {
     "tensor_parallel_size": ("pattern", "Tensor parallelism of {}"),
     "pipeline_parallel_size": ("pattern", "Pipeline parallelism of {}"),
 }
+_SERVER_IMAGES = {
+    "/nim/": "NIM",
+    "tritonserver": "Triton",
+    "vllm": "vLLM",
+    "sglang": "SGLang",
+    "text-generation-inference": "Text Generation Inference",
+    "ollama": "ollama",
+}
 _VERSION_NEEDS = {
     "driver": ("driver", "{}"),
     "loaded-module": ("driver", "{}"),
@@ -117,7 +125,8 @@ def _links(facts: Facts) -> Iterator[Seen]:
 
 def _workloads(facts: Facts) -> Iterator[Seen]:
     for spec in facts.all(PodSpec):
-        yield from (("image", f"`{image}`", (spec,)) for image in spec.images)
+        for image in spec.images:
+            yield from _image(image, spec)
     for pod in facts.all(PodResources):
         if pod.gpus or pod.has_claims or pod.is_complete:
             asked = ", ".join(f"{count} of `{name}`" for name, count in pod.gpus.items())
@@ -132,13 +141,19 @@ def _workloads(facts: Facts) -> Iterator[Seen]:
             yield "host-memory", f"A job asks for {job.memory_mib:,.0f} MiB", (job,)
     for launch in facts.all(ContainerLaunch):
         if launch.image:
-            yield "image", f"`{launch.image}`", (launch,)
+            yield from _image(launch.image, launch)
         if launch.requests_gpu or launch.is_complete:
             yield (
                 "request",
                 f"A container asks for {'a' if launch.requests_gpu else 'no'} GPU",
                 (launch,),
             )
+
+
+def _image(image: str, fact: Fact) -> Iterator[Seen]:
+    yield "image", f"`{image}`", (fact,)
+    if server := next((name for part, name in _SERVER_IMAGES.items() if part in image), None):
+        yield "runtime", f"{server}, going by the image `{image}`", (fact,)
 
 
 def _allocation(facts: Facts) -> Iterator[Seen]:

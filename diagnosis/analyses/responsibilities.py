@@ -34,7 +34,7 @@ RESPONSIBILITIES = (
         Need("capacity", "GPU memory", "The total and used memory of each GPU."),
         Need("weights", "Weights", "Their size in the format that is loaded."),
         Need("cache", "KV cache or activations", "Their size at full context and peak load."),
-        Need("reserve", "Overhead and reserve", "What the runtime takes, and what is left unused."),
+        Need("budget", "The whole budget", "Weights, cache, overhead and reserve against the GPU."),
         Need("host-memory", "Host memory", "The memory limit of the pod or job."),
     )),
     Responsibility("communication", "Communication", Owner.NETWORK, (
@@ -58,8 +58,8 @@ RESPONSIBILITIES = (
         Need("configuration", "Configuration", "Its context length, data types and batching."),
     )),
     Responsibility("scheduling", "Scheduling", Owner.CLUSTER, (
-        Need("request", "Request", "`kubectl describe pod` or `scontrol show job`."),
-        Need("allocation", "Allocation", "`kubectl describe nodes` or `sinfo` with its GRES."),
+        Need("request", "Asked for", "`kubectl describe pod` or `scontrol show job`."),
+        Need("allocation", "Allocated", "`kubectl describe nodes` or `sinfo` with its GRES."),
     )),
     Responsibility("operations", "Operations", Owner.NODE, (
         Need("window", "Observation window", "When it began and ended, with DCGM samples if any."),

@@ -30,15 +30,15 @@ def complete(
     if (owner, given) == (note.owner, note.answers):
         return
     if note.revision > revision:
-        theirs = "\n".join(_in_words(note, labels).values())
+        theirs = "\n".join(map(": ".join, _fields(note, labels)))
         raise Conflict(note.edited_by, theirs=theirs, revision=incident.revision)
     note.owner, note.answers = owner, given
     note.edited_by, note.revision = actor, incident.revision + 1
     note.save()
     what = f"changed {responsibility.label.lower()} in the component map"
-    record(incident, Event.Kind.MAP_CHANGED, actor, what=what, texts=_in_words(note, labels))
+    record(incident, Event.Kind.MAP_CHANGED, actor, what=what, fields=_fields(note, labels))
 
 
-def _in_words(note: ComponentNote, labels: Mapping[str, str]) -> dict[str, str]:
-    said = {id: f"{labels[id]}: {text}" for id, text in note.answers.items()}
-    return said | ({"owner": f"Owner: {note.owner}"} if note.owner else {})
+def _fields(note: ComponentNote, labels: Mapping[str, str]) -> list[list[str]]:
+    said = [[labels[id], text] for id, text in note.answers.items()]
+    return said + [["Owner", note.owner]] * bool(note.owner)

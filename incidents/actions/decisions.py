@@ -1,11 +1,11 @@
 """What people write in a decision record. `revision` is the one that the person saw."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.text import capfirst
 
 from incidents.actions.history import lock_unclosed, record
 from incidents.actions.incidents import Details, create_incident
@@ -78,7 +78,7 @@ def save_exhibit(part: Exhibit, *, actor: User, revision: int, **given: Any) -> 
 def remove(part: Configuration | Exhibit, *, actor: User, revision: int) -> None:
     """The history keeps what it said."""
     incident = part.incident
-    _lock(part, revision, {"text" if isinstance(part, Exhibit) else "description": None})
+    _lock(part, revision, ["text" if isinstance(part, Exhibit) else "description"])
     if isinstance(part, Exhibit):
         what = f"removed evidence on point {part.point}"
     elif incident.exhibits.filter(configuration=part) or incident.decision.recommended == part:
@@ -89,7 +89,7 @@ def remove(part: Configuration | Exhibit, *, actor: User, revision: int) -> None
     record(incident, Event.Kind.DECISION_CHANGED, actor, what=what, text=str(part))
 
 
-def _lock(part: Part, revision: int, given: dict[str, Any]) -> None:
+def _lock(part: Part, revision: int, names: Iterable[str]) -> None:
     incident = part.incident
     lock_unclosed(incident)
     if not part.pk:
@@ -99,7 +99,8 @@ def _lock(part: Part, revision: int, given: dict[str, Any]) -> None:
     part.refresh_from_db()
     part.incident = incident
     if part.revision > revision:
-        raise Conflict("Someone", theirs=_in_words(part, given), revision=incident.revision)
+        theirs = "\n".join(map(": ".join, _fields(part, names)))
+        raise Conflict("Someone", theirs=theirs, revision=incident.revision)
 
 
 def _check_configuration(incident: Incident, chosen: Configuration | None) -> None:
@@ -115,13 +116,9 @@ def _write(part: Part, actor: User, given: dict[str, Any], what: str, **more: Us
     for name, value in (given | more | {"revision": incident.revision + 1}).items():
         setattr(part, name, value)
     part.save()
-    record(incident, Event.Kind.DECISION_CHANGED, actor, what=what, text=_in_words(part, given))
+    record(incident, Event.Kind.DECISION_CHANGED, actor, what=what, fields=_fields(part, given))
 
 
-def _in_words(part: Part, names: dict[str, Any]) -> str:
-    values = ((name, getattr(part, name)) for name in names)
-    return "\n".join(
-        f"{capfirst(name.replace('_', ' '))}: {value}"
-        for name, value in values
-        if value not in (None, "")
-    )
+def _fields(part: Part, names: Iterable[str]) -> list[list[str]]:
+    values = ((name.replace("_", " ").capitalize(), getattr(part, name)) for name in names)
+    return [[label, str(value)] for label, value in values if value not in (None, "")]

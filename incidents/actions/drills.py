@@ -73,7 +73,7 @@ def submit(
             raise Refused(f"Only {incident.opened_by}, whose attempt this is, can submit it.")
         if {conclusion, *causes.values()} - {None, *(each.id for each in all_causes())}:
             raise Refused("There is no such cause. The Causes page lists them.")
-        rows = incident.rows.for_table().order_by("pk")
+        rows = incident.rows.for_table().filter(analysis="").order_by("pk")
         claims = [_claim(row, causes.get(row.pk)) for row in rows]
         result = debrief(scenario, claims, conclusion, attempt.checks)
         attempt.submitted_at, attempt.is_solved = timezone.now(), result["is_solved"]

@@ -26,7 +26,6 @@ class DrillOut(Schema):
     id: str
     title: str
     symptom: str
-    topics: list[str]
     is_shipped: bool
 
 
@@ -77,7 +76,7 @@ class Answer(AtRevision):
 def list_drills(request: Call, layer: Layer | None = None) -> Json:
     """An item does not name its layer, which is part of its answer."""
     items = [
-        {name: getattr(each, name) for name in ("id", "title", "symptom", "topics")}
+        {name: getattr(each, name) for name in ("id", "title", "symptom")}
         | {"is_shipped": each.id in shipped()}
         for each in drills_of(request.auth.team)
         if layer in (None, each.layer)

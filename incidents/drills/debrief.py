@@ -86,7 +86,9 @@ def _overclaims(
     scenario: Scenario, found: Diagnosis, claims: Sequence[Claim]
 ) -> Iterator[dict[str, str]]:
     for claim in claims:
-        if why := _beyond(found, claim):
+        # Such a drill has findings that are no cause, such as where a request's time goes.
+        is_finding = not (scenario.cause or claim.cause) and claim.layer == scenario.layer
+        if not is_finding and (why := _beyond(found, claim)):
             did = "confirmed" if claim.status == CONFIRMED else "ruled out"
             yield {"claim": f"You {did}: {claim.hypothesis}", "why": why}
         # An open hypothesis may say anything. That is what it is for.
@@ -108,7 +110,7 @@ def _beyond(found: Diagnosis, claim: Claim) -> str | None:
         return _unsupported(found, claim.cause)
     if claim.status == CONFIRMED:
         if not any(r.layer == claim.layer and r.status == Status.SUPPORTED for r in found.rows):
-            return f"Your evidence supports no cause in the layer {claim.layer.label.lower()}."
+            return f"Your evidence supports no cause in the {claim.layer} layer."
     elif claim.status == Status.RULED_OUT and (row := _row_of(found, claim.cause)):
         if row.status == Status.SUPPORTED:
             return f"Your evidence supports it. {row.observation}"

@@ -26,11 +26,11 @@ class Player:
         return reason([*self._opening, *answers], symptom=self.scenario.symptom)
 
     def is_enough(self, checks: Iterable[str]) -> bool:
-        """They show the cause or, where none can be shown, rule out all that can be."""
+        """They show the cause or, where none can be shown, test the likeliest hypothesis."""
         diagnosis = self.diagnosis(checks)
         if self.scenario.cause:
             return self.scenario.cause in roots_of(diagnosis)
-        return _unsettled(diagnosis) <= _unsettled(self._with_everything)
+        return self._first_to_test not in _unsettled(diagnosis)
 
     @cached_property
     def engine_path(self) -> list[str]:
@@ -76,6 +76,11 @@ class Player:
         scenario = self.scenario
         return self.diagnosis(scenario.checks if scenario.setting else scenario.outputs)
 
+    @cached_property
+    def _first_to_test(self) -> str | None:
+        lasting = _unsettled(self._with_everything)
+        return next((each for each in _unsettled(self.diagnosis(())) if each not in lasting), None)
+
     def _answer(self, check_id: str) -> Source:
         if check_id not in self._answers:
             self._answers[check_id] = source_of(*self.scenario.answer(check_id))
@@ -93,5 +98,5 @@ def roots_of(diagnosis: Diagnosis) -> Sequence[str]:
     return list(dict.fromkeys(row.cause for row in supported if not row.explained_by))
 
 
-def _unsettled(diagnosis: Diagnosis) -> set[str]:
-    return {row.cause for row in diagnosis.rows if row.status == Status.OPEN}
+def _unsettled(diagnosis: Diagnosis) -> list[str]:
+    return [row.cause for row in diagnosis.rows if row.status == Status.OPEN]

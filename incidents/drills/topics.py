@@ -38,7 +38,7 @@ TOPICS = {
     "serving": Topic(
         "Inference servers", ("vllm-", "tgi-", "triton-", "nim-", "ollama-", "server-")
     ),
-    "latency": Topic("Latency", ("device.thermal-slowdown", "latency/")),
+    "latency": Topic("Latency", ("device.thermal-slowdown", "latency.")),
     "ci": Topic("GPU CI", ("ci/",)),
 }
 

@@ -190,4 +190,6 @@ def _is_telling_address(text: str) -> bool:
         address = ipaddress.ip_address(text)
     except ValueError:
         return False
-    return not (address.is_loopback or address.is_unspecified)
+    # Every site has 169.254.0.0/16, and using it can be the very fault.
+    is_self_assigned = address.version == 4 and address.is_link_local
+    return not (address.is_loopback or address.is_unspecified or is_self_assigned)

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from diagnosis.checks.check import Check, RunsOn
+from diagnosis.checks.kubernetes import NODES
 from diagnosis.checks.workload import OWN_LOG
+from diagnosis.facts.layer import Layer
 from diagnosis.facts.subject import Subject
 from diagnosis.intake.prompts import find_prompt
 from diagnosis.reasoning import reason
@@ -26,6 +28,7 @@ MAX_PIECES = 60
 MAX_OPENING = 3
 _WHOLE_LINES = 300
 _AROUND = 15
+_IN_ANY_LOG = ("container-error", "python-traceback", "collection")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def as_drill(incident: Incident, *, title: str, symptom: str) -> dict[str, str]:
     opening, outputs = _divided(pieces, symptom)
     live = [row for row in report["rows"] if row["status"] != RowStatus.RULED_OUT]
     shown = [r for r in live if r["engine_status"] == RowStatus.SUPPORTED and not r["explained_by"]]
-    lead = next(iter(shown or live), None)
+    layer = report["rows"][0]["layer"] if report["rows"] else Layer.APPLICATION
     cause = shown[0]["cause"] if shown else None
     formats = [name for each in evidence if each.pk in cited for name in each.formats]
     lesson = [row["reason"] for row in live if row["reason"]] + [report["recovery"] or ""]
@@ -65,12 +68,10 @@ def as_drill(incident: Incident, *, title: str, symptom: str) -> dict[str, str]:
         "title": title,
         "symptom": symptom,
         "cause": cause,
-        "layer": None if cause or not lead else lead["layer"],
+        "layer": None if cause else layer,
         "topics": sorted(topics_shown_by([*formats, cause or ""])),
         "lesson": names.text("\n".join(lesson)).strip()[:20_000],
     }
-    if not lead:
-        raise Refused("This incident has no hypothesis left, so there is nothing to practise.")
     # A JSON string is a TOML string, but for this one character.
     toml = "".join(
         f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in described.items() if v
@@ -89,7 +90,7 @@ def _divided(pieces: list[_Piece], symptom: str) -> tuple[dict[str, str], dict[s
         sources = (source_of(*each) for each in (opening | {name: piece.text}).items())
         if has_room and not roots_of(reason(sources, symptom=symptom)):
             opening[name] = piece.text
-        else:
+        if piece.check or name not in opening:
             id = (piece.check or OWN_LOG).id
             outputs[id] = f"{outputs.get(id, '')}\n{piece.text}".strip("\n")
     return opening, outputs
@@ -101,7 +102,7 @@ def _pieces(evidence: Evidence, cited: list[list[int]]) -> Iterator[_Piece]:
     name = re.sub(r"[^\w.-]", "_", PurePosixPath(evidence.name).name)
     for part in evidence.parts[:MAX_PIECES]:
         text = _excerpt(evidence, part["lines"][0], part["lines"][1], cited)
-        check = _check_for(part["command"], part["formats"])
+        check = _check_for(part["command"], part["formats"], text)
         # Outside its file, only a prompt says whose output it is.
         if check and check.runs_on == RunsOn.HOST and not find_prompt(text.partition("\n")[0]):
             text = f"{prompt} {check.command_for(Subject())}\n{text}"
@@ -123,18 +124,24 @@ def _excerpt(evidence: Evidence, first: int, last: int, cited: list[list[int]]) 
     )
 
 
-def _check_for(command: str | None, formats: list[str]) -> Check | None:
-    """The check whose command is most like the one typed, or else one that prints this format."""
+def _check_for(command: str | None, formats: list[str], text: str) -> Check | None:
+    """The check that a learner would run to see this. None where that is the workload's own log."""
+    if "kubernetes-manifest" in formats and re.search(r"\ballocatable\b", text):
+        return NODES
+    typed = _words(command or "")
 
-    def words(text: str) -> list[str]:
-        return re.findall(r"[\w-]+", text.replace("sudo ", "").partition("|")[0])
+    def likeness(check: Check) -> tuple[bool, int, int, int]:
+        shared = len({*_words(check.command)} & {*typed})
+        return check.reader in formats, shared, -check.cost, -len(check.command)
 
-    typed = words(command or "")
-    fitting = [check for check in catalogue().values() if check.reader in formats]
-    fitting = fitting or [c for c in catalogue().values() if words(c.command)[:1] == typed[:1]]
-    is_log = not command and any(check.manual for check in fitting)
-    return max(
-        [] if is_log else fitting,
-        key=lambda c: (len({*words(c.command)} & {*typed}), -c.cost, -len(c.command)),
-        default=None,
-    )
+    def fits(check: Check) -> bool:
+        own = _words(check.command)
+        if check.reader in formats and not check.manual and check.reader not in _IN_ANY_LOG:
+            return True
+        return own[:2] == typed[:2] or (check.reader in formats and own[:1] == typed[:1])
+
+    return max(filter(fits, catalogue().values()), key=likeness, default=None)
+
+
+def _words(command: str) -> list[str]:
+    return re.findall(r"[\w-]+", command.replace("sudo ", "").partition("|")[0])

@@ -27,6 +27,7 @@ _CSV_HEADER = (
 )
 _RECORD = {
     "symptom": "Symptom",
+    "drill_result": "Drill",
     "severity": "Severity",
     "device": "Device",
     "workload": "Workload",

@@ -31,7 +31,9 @@ class AnswerForm(RevisionForm):
                 *((Layer(layer).label, causes) for layer, causes in by_layer.items()),
             ],
         )
-        for row in incident.rows.for_table().exclude(decision="").order_by("pk"):
+        for row in (
+            incident.rows.for_table().filter(analysis="").exclude(decision="").order_by("pk")
+        ):
             self.fields[f"row-{row.pk}"] = forms.ChoiceField(
                 label=f"{row.get_decision_display()}: {row.text(Column.HYPOTHESIS)[:120]}",
                 choices=[("", "None of these"), *by_layer[row.layer]],

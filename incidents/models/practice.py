@@ -1,8 +1,11 @@
 """Drills and attempts at them."""
 
+from typing import Any
+
 from django.db import models
 
 from incidents.models import decision as decision
+from incidents.models.event import Event
 from incidents.models.incident import Incident
 from incidents.models.people import Team, User
 
@@ -42,3 +45,9 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt at {self.drill}"
+
+    @property
+    def debrief(self) -> dict[str, Any] | None:
+        """None before the submission, and after a purge."""
+        event = self.incident.events.filter(kind=Event.Kind.DRILL_SUBMITTED).first()
+        return event.data["debrief"] if event and event.data else None

@@ -6,7 +6,7 @@ from typing import Any
 from diagnosis.facts.layer import Layer
 from incidents.actions.team_drills import find_drill
 from incidents.drills.folders import MAX_BYTES
-from incidents.models import Event, Evidence, Incident, Origin
+from incidents.models import Evidence, Incident, Origin
 
 MAX_LINES_SHOWN = 80
 
@@ -15,6 +15,7 @@ class DrillPage:
     def __init__(self, incident: Incident) -> None:
         self.incident, self.attempt = incident, incident.attempt
         self.scenario = find_drill(incident.team, self.attempt.drill)
+        self.debrief = self.attempt.debrief
 
     @cached_property
     def catalogue(self) -> list[dict[str, Any]]:
@@ -48,12 +49,6 @@ class DrillPage:
             }
             for each in sorted(self.files, key=lambda each: -each.added_in_revision)
         ]
-
-    @cached_property
-    def debrief(self) -> dict[str, Any] | None:
-        """None before the submission, and after a purge."""
-        event = self.incident.events.filter(kind=Event.Kind.DRILL_SUBMITTED).first()
-        return event.data["debrief"] if event and event.data else None
 
     @property
     def side_by_side(self) -> list[tuple[Layer, list[Any], list[Any]]]:

@@ -60,8 +60,16 @@ def build_report(standing: Standing) -> Report:
         "recovery_evidence": proof.name if proof and not proof.is_purged else None,
         "components": [] if standing.decision else component_map(incident, assessment, evidence),
         "decision": standing.decision,
+        "drill_result": _drill_result(incident),
         "sign_off": None,
     }
+
+
+def _drill_result(incident: Incident) -> str | None:
+    if not (incident.is_drill and (debrief := incident.attempt.debrief)):
+        return "Not submitted." if incident.hides_rows else None
+    said = [f"{'Solved' if debrief['is_solved'] else 'Not solved'}. {debrief['verdict']}"]
+    return "\n".join(said + [f"{each['claim']}. {each['why']}" for each in debrief["overclaims"]])
 
 
 def evidence_of(incident: Incident) -> dict[int, Evidence]:

@@ -41,10 +41,15 @@ def component_map(
 
 
 def _recorded(incident: Incident, evidence: dict[int, Evidence]) -> dict[str, str]:
-    """What people have said elsewhere: in the details, the record and attestations."""
+    """What people have said elsewhere: in the details, the record, attestations and a budget."""
     ends = (("From", incident.window_start), ("Until", incident.window_end))
     window = ". ".join(f"{word} {at:%Y-%m-%d %H:%M} UTC" for word, at in ends if at)
     attested = sorted({e.attestation["observed_at"] for e in evidence.values() if e.attestation})
     moments = dict.fromkeys(f"{at[:10]} {at[11:16]} UTC" for at in attested[:1] + attested[-1:])
     observed = f"Attested as observed {' to '.join(moments)}" if moments else ""
-    return {"window": window or observed, "recovery": incident.recovery}
+    budgets = incident.rows.filter(analysis__startswith="budget/", is_indicated=True)
+    return {
+        "window": window or observed,
+        "recovery": incident.recovery,
+        "budget": "\n".join(budgets.order_by("pk").values_list("observation", flat=True)),
+    }

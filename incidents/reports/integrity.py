@@ -105,6 +105,8 @@ def is_authentic(sign_off: SignOff) -> bool:
 def cited_by(report: dict[str, Any]) -> set[str]:
     """The ids of the files that a report rests on, which retention must leave."""
     cited = {each["evidence_id"] for row in report["rows"] for each in row["citations"]}
+    points = report["decision"]["points"] if report["decision"] else []
+    cited |= {each["evidence_id"] for p in points for each in p["exhibits"] if each["evidence_id"]}
     # Attested files give its device and workload; one file may show the recovery.
     return cited | {
         each["id"]

@@ -21,6 +21,7 @@ def show(request: Request, incident_id: int) -> HttpResponse:
     context = {
         "incident": incident,
         "components": component_map(incident, assessment, evidence_of(incident)),
+        "is_responder": is_responder,
         "can_edit": is_responder and not incident.is_finished,
     }
     return render(request, "incidents/practice/map.html", context)

@@ -46,7 +46,7 @@ def listing(request: Request, team_id: int) -> HttpResponse:
     latest = {each.drill: each for each in reversed(attempts_of(request.user, team))}
     context = {
         "drills": [
-            (each, [TOPICS[id].label for id in each.topics], latest.get(each.id))
+            (each, latest.get(each.id))
             for each in team_drills.drills_of(team)
             if layer in ("", each.layer) and topic in ("", *each.topics)
         ],

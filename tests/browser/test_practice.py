@@ -68,7 +68,6 @@ def test_a_decision_record_from_an_incident_to_its_signed_export(site, page, new
     expect(page.locator("#model")).to_contain_text("Apache-2.0")
     assert_accessible(page)
 
-    page.locator(".crumb a").click()
     page.get_by_role("link", name="Other hardware?").click()
     fill(page, "Open the record", {"Question": "Replace it, or rent?"})
     costs = ("Paid up front", "Fixed each month", "Each busy hour", "Each idle hour")

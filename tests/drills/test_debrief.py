@@ -32,7 +32,7 @@ def test_a_lucky_guess_went_beyond_the_evidence():
 
 def test_a_confirmed_row_without_a_cause_is_judged_by_its_layer():
     blamed = claim("confirmed", Layer.DRIVER)
-    assert "no cause in the layer driver" in whys(debrief(CRASH, [blamed], FALLEN, ["kernel-log"]))
+    assert "no cause in the driver layer" in whys(debrief(CRASH, [blamed], FALLEN, ["kernel-log"]))
 
 
 @pytest.mark.parametrize(
@@ -79,3 +79,14 @@ def test_empty_cells_and_an_empty_table_are_named():
         "“Heat” lacks an observation, a next check, an owner, cited lines."
     ]
     assert "your table is empty" in debrief(SAMPLES, [], None, [])["verdict"]
+
+
+def test_not_decidable_is_earned_by_testing_the_likeliest_hypothesis():
+    slow, found = (
+        shipped()["slow-requests"],
+        claim("confirmed", Layer.APPLICATION, "Retrieval is slow"),
+    )
+    assert not debrief(slow, [found], None, [])["is_solved"]
+    assert debrief(slow, [found], None, ["nvidia-smi-query"])["is_solved"]
+    blamed = claim("confirmed", Layer.APPLICATION, "The GPU is the bottleneck")
+    assert "a quarter of each request" in whys(debrief(slow, [blamed], None, ["nvidia-smi-query"]))

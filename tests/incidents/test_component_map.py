@@ -71,7 +71,7 @@ def test_it_fills_itself_from_facts_and_cites_them(opened, client):
     }
     assert {id: said[id] for id, words in expected.items() if words not in said[id]} == {}
     assert {id for id, need in needs.items() if need["request"]} == {
-        *("reserve", "model-revision", "licence", "evaluation", "recovery")
+        *("budget", "model-revision", "licence", "evaluation", "recovery")
     }
     assert all(each["citations"] for need in needs.values() for each in need["shown"])
     cited = needs["gpu"]["shown"][0]["citations"][0]

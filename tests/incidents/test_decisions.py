@@ -7,6 +7,7 @@ import pytest
 
 from diagnosis.analyses.ownership import Costs, break_even, payback_months
 from incidents.actions.purging import purge
+from incidents.actions.retention import unneeded
 from incidents.models import Incident
 from incidents.models.decision import Configuration
 from incidents.presenters.overview import overview_of
@@ -248,3 +249,12 @@ def test_redaction_and_a_purge_reach_it(complete, sign, ada):
 def test_it_is_no_incident_to_the_statistics_or_the_fleet(complete, team):
     assert overview_of(team, 30)["total"] == 1
     assert not complete.incident.nodes.exists()
+
+
+def test_retention_leaves_what_a_signed_record_cites(complete, sign, api_of, alice):
+    api_of(alice).upload(complete.incident.pk, "Quote 17", "quote.txt")
+    api_of(alice).upload(complete.incident.pk, "An aside", "aside.txt")
+    quote = complete.incident.evidence.get(name="quote.txt")
+    complete.exhibit(5, evidence=quote.pk)
+    assert sign(complete).status_code == 201
+    assert [each.name for each in unneeded(complete.incident)] == ["aside.txt"]
