@@ -76,7 +76,8 @@ def as_drill(incident: Incident, *, title: str, symptom: str) -> dict[str, str]:
     toml = "".join(
         f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in described.items() if v
     )
-    return {DESCRIPTION: toml.replace("\x7f", " "), CHECKS: transcript_of(outputs), **opening}
+    checks = {CHECKS: transcript_of(outputs)} if outputs else {}
+    return {DESCRIPTION: toml.replace("\x7f", " "), **checks, **opening}
 
 
 def _divided(pieces: list[_Piece], symptom: str) -> tuple[dict[str, str], dict[str, str]]:
