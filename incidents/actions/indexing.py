@@ -15,6 +15,10 @@ def index_for_search(incident: Incident) -> None:
         *(text for row in incident.rows.live().values_list(*_OF_A_ROW) for text in row),
         *incident.comments.values_list("text", flat=True),
     ]
+    if incident.is_decision:
+        texts += incident.exhibits.values_list("text", flat=True)
+        texts += incident.configurations.values_list("name", flat=True)
+        texts += incident.configurations.values_list("description", flat=True)
     text = "\n".join(dict.fromkeys(filter(None, texts))).lower()
     SearchText.objects.bulk_create(
         [SearchText(incident=incident, text=text)],

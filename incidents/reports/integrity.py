@@ -104,15 +104,21 @@ def is_authentic(sign_off: SignOff) -> bool:
 
 def cited_by(report: dict[str, Any]) -> set[str]:
     """The ids of the files that a report rests on, which retention must leave."""
-    cited = {each["evidence_id"] for row in report["rows"] for each in row["citations"]}
-    points = report["decision"]["points"] if report["decision"] else []
-    cited |= {each["evidence_id"] for p in points for each in p["exhibits"] if each["evidence_id"]}
     # Attested files give its device and workload; one file may show the recovery.
-    return cited | {
+    return set(_evidence_ids(report)) | {
         each["id"]
         for each in report["evidence"]
         if each["attestation"] or each["name"] == report["recovery_evidence"]
     }
+
+
+def _evidence_ids(data: object) -> Iterator[str]:
+    """Rows, the component map and a decision's exhibits all cite by this key."""
+    if isinstance(data, dict) and data.get("evidence_id"):
+        yield str(data["evidence_id"])
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _evidence_ids(part)
 
 
 def _history(incident: Incident, events: list[Event]) -> Iterator[str]:

@@ -258,3 +258,9 @@ def test_retention_leaves_what_a_signed_record_cites(complete, sign, api_of, ali
     complete.exhibit(5, evidence=quote.pk)
     assert sign(complete).status_code == 201
     assert [each.name for each in unneeded(complete.incident)] == ["aside.txt"]
+
+
+def test_a_search_finds_it_by_its_configurations_and_evidence(record, api_of, alice):
+    record.exhibit(4, text="Needs liquid cooling")
+    found = api_of(alice).get("", q="liquid l4").json()["items"]
+    assert [(each["id"], each["kind"]) for each in found] == [(record.incident.pk, "decision")]

@@ -135,11 +135,9 @@ def test_peoples_text_stays_text(opened, alice, export):
     assert "<script" not in html
     assert not re.search(r"\b(?:src|href)=|url\(|@import", html)
     assert not re.search(r"(?<!\\)(?:<script|\[a\]|\[b\])", markdown)
-    assert {
-        len(re.findall(r"(?<!\\)\|", line))
-        for line in markdown.splitlines()
-        if line.startswith("|")
-    } == {7}
+    tables = [block.splitlines() for block in markdown.split("\n\n") if block.startswith("|")]
+    bars = [{len(re.findall(r"(?<!\\)\|", line)) for line in table} for table in tables]
+    assert bars == [{7}, {7}, {6}]
 
 
 @pytest.mark.parametrize(
