@@ -69,7 +69,7 @@ def _gpus(facts: Facts) -> Iterator[Seen]:
         if sized := [s for s in samples if s.memory_total_mib]:
             peak = max(sized, key=lambda s: s.memory_used_mib or 0)
             used = peak.memory_used_mib
-            held = "" if used is None else f", with up to {used:,} MiB held"
+            held = "" if used is None else f"; the fullest sample has {used:,} MiB in use"
             cited = field_of(peak, "memory_total_mib")
             yield "capacity", f"{peak.memory_total_mib:,} MiB{held}", (cited,)
     if not any(state.name for state in facts.all(GpuState)):

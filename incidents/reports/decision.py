@@ -67,7 +67,7 @@ def _lacks(
     current = list(filter(counts, exhibits))
     covered = {each["configuration"] for each in current}
     if not exhibits:
-        yield "It has no evidence."
+        yield "None has been added."
     elif None not in covered and (bare := [o.name for o in options if o.pk not in covered]):
         yield f"It has no current evidence for {', '.join(bare)}."
     if point == Point.GPU and not any(e["basis"] == Exhibit.Basis.MEASURED for e in current):
