@@ -50,7 +50,7 @@ def read_sweep(sheet: Sheet) -> tuple[Sweep, list[str]]:
         if not concurrency or concurrency % 1:
             raise sheet.error(record, level, "is not a whole number from 1 up")
         if throughput is None:
-            raise sheet.error(record, rate, "is not a number")
+            raise BadInput(f"{sheet.name}, line {record.line}: {rate} has no value.")
         stated = {
             name: " ".join(filter(None, (sheet.text(record, key) for key in keys)))
             for name, keys in _CONDITIONS.items()

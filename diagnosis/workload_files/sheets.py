@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from diagnosis.analyses.bad_input import BadInput
@@ -161,6 +162,12 @@ def from_csv(file: TextFile) -> Sheet:
     if not first:
         raise BadInput(f"{file.name} needs a header row, and rows of numbers under it.")
     keys = [key_of(cell) for cell in rows[first - 1][1]]
+    if first > 1 and set(keys) <= {*MILLISECONDS, "percent", ""}:  # A row of units.
+        headings = zip_longest(rows[first - 2][1], keys, fillvalue="")
+        keys = [
+            key if (key := key_of(name)).endswith(f"_{unit}") else key_of(f"{name} {unit}")
+            for name, unit in headings
+        ]
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise BadInput(f"{file.name} has two columns named {twice[0]}.")
     records = []
@@ -178,7 +185,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if any(cells) and not cells[0].startswith(("# ", "sep=")):
+        if any(cells) and not cells[0].startswith(("# ", "sep=", "```")):
             yield reader.line_num, cells
 
 

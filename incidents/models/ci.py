@@ -98,6 +98,13 @@ class CiRun(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("ci-run", args=[self.team_id, self.pk])
 
+    def neighbours(self) -> tuple[models.QuerySet["CiRun"], models.QuerySet["CiRun"]]:
+        """The project's runs up to and including this one, and those after it, nearest first."""
+        runs, at = CiRun.objects.filter(team=self.team_id, project=self.project), self.started_at
+        before = runs.filter(started_at__lte=at).exclude(started_at=at, pk__gt=self.pk)
+        after = runs.filter(started_at__gte=at).exclude(started_at=at, pk__lte=self.pk)
+        return before.order_by("-started_at", "-pk"), after.order_by("started_at", "pk")
+
     @property
     def provenance(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in LABELS}

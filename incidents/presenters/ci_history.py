@@ -8,14 +8,7 @@ MAX_RUNNERS = 12
 
 def history_around(failure: CiFailure) -> list[tuple[str, list[tuple[CiRun, str] | None]]]:
     """A line for each runner, with a place for every run, oldest first: "passed" or a verdict."""
-    run = failure.run
-    runs = CiRun.objects.filter(team=run.team_id, project=run.project)
-    before = list(
-        runs.filter(started_at__lte=run.started_at).order_by("-started_at", "-pk")[:_SEARCHED]
-    )
-    after = list(
-        runs.filter(started_at__gt=run.started_at).order_by("started_at", "pk")[:_SEARCHED]
-    )
+    before, after = (list(side[:_SEARCHED]) for side in failure.run.neighbours())
     rosters = CiRoster.objects.filter(pk__in={each.roster_id for each in (*before, *after)})
     having = {each.pk for each in rosters.iterator() if failure.key in each.keys}
     before, after = ([e for e in side if e.roster_id in having] for side in (before, after))

@@ -1,10 +1,11 @@
 """Whether failures follow one runner, beyond what chance or a broken commit would give."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from math import comb
 
 from diagnosis.analyses.ci.runs import Run
+from diagnosis.analyses.ci.streaks import lanes
 
 LEAST_FAILURES = 3
 # A runner that always fails where no other ever does needs less proof than an intermittent one.
@@ -17,41 +18,44 @@ _ALIKE = ("job", "gpu_model", "driver", "cuda")
 def following_a_runner(
     runs: Sequence[Run], failed: Set[Run], ranks: Mapping[str, int]
 ) -> Iterator[tuple[list[Run], str]]:
-    """Each group of failed runs that one runner explains, with the counts that show it."""
-    groups = defaultdict(list)
-    for run in runs:
-        if run["runner"]:
-            groups[tuple(run[name] for name in _ALIKE)].append(run)
-    for peers in groups.values():
-        by_runner = defaultdict(list)
-        for run in peers:
-            if run in failed:
-                by_runner[run["runner"]].append(run)
-        for own in by_runner.values():
-            if len(own) >= LEAST_FAILURES and (
-                counts := _stands_out(own, peers, failed, ranks, is_alone=len(by_runner) == 1)
-            ):
-                yield own, counts
+    """Each group of failed runs that one runner explains, with the counts that show it.
+
+    `runs` are in the order of `ranks`.
+    """
+    for peers in lanes([run for run in runs if run["runner"]], *_ALIKE):
+        groups = lanes([run for run in peers if run in failed], "runner")
+        suspects = [own for own in groups if len(own) >= LEAST_FAILURES]
+        seen = [
+            (ranks[r["commit"]], r["branch"], r["runner"], r in failed) for r in peers if suspects
+        ]
+        for own in suspects:
+            # Only over the same stretch of the same branches: other commits prove nothing.
+            runner, branches = own[0]["runner"], {run["branch"] for run in own}
+            low, high = ranks[own[0]["commit"]], ranks[own[-1]["commit"]]
+            counts = Counter(
+                (name == runner, has_failed)
+                for rank, branch, name, has_failed in seen
+                if low <= rank <= high and branch in branches
+            )
+            here = len(own), len(own) + counts[True, False]
+            elsewhere = counts[False, True], counts[False, True] + counts[False, False]
+            if _stands_out(*here, *elsewhere, failing_runners=len(groups)):
+                yield (
+                    own,
+                    f"{here[0]:,} of {here[1]:,} runs on `{runner}`, against {elsewhere[0]:,} of "
+                    f"{elsewhere[1]:,} on other runners with the same GPU, driver and CUDA",
+                )
 
 
 def _stands_out(
-    own: list[Run], peers: list[Run], failed: Set[Run], ranks: Mapping[str, int], is_alone: bool
-) -> str | None:
-    # Only over the same stretch of the same branches: other commits prove nothing about these.
-    runner, branches = own[0]["runner"], {run["branch"] for run in own}
-    low, high = (pick(ranks[run["commit"]] for run in own) for pick in (min, max))
-    during = [r for r in peers if low <= ranks[r["commit"]] <= high and r["branch"] in branches]
-    others = [run for run in during if run["runner"] != runner]
-    here, elsewhere = len(during) - len(others), sum(run in failed for run in others)
-    if not others or len(own) * len(others) < _TIMES_WORSE * elsewhere * here:
-        return None
-    limit = _CHANCE_IF_CLEAN if is_alone and len(own) == here else _CHANCE
-    if _by_chance(len(own), here, elsewhere, len(others)) > limit:
-        return None
-    return (
-        f"{len(own):,} of {here:,} runs on `{runner}`, against {elsewhere:,} of {len(others):,} on "
-        "other runners with the same GPU, driver and CUDA"
-    )
+    failures: int, runs: int, other_failures: int, other_runs: int, *, failing_runners: int
+) -> bool:
+    if not other_runs or failures * other_runs < _TIMES_WORSE * other_failures * runs:
+        return False
+    # Among many runners, one always looks worst.
+    is_clean = failing_runners == 1 and failures == runs
+    limit = _CHANCE_IF_CLEAN if is_clean else _CHANCE / failing_runners
+    return _by_chance(failures, runs, other_failures, other_runs) <= limit
 
 
 def _by_chance(failures: int, runs: int, other_failures: int, other_runs: int) -> float:

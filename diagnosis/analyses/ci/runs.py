@@ -53,6 +53,7 @@ class Run:
     """Tests are named by `key_of_test`. Those `retried` failed, and passed within this run."""
 
     id: int
+    # Every one of LABELS, empty where it was not stated.
     provenance: dict[str, str]
     executed: Set[int]
     failed: Set[int] = frozenset()
@@ -62,7 +63,7 @@ class Run:
     is_occupied: bool = False
 
     def __getitem__(self, name: str) -> str:
-        return self.provenance.get(name, "")
+        return self.provenance[name]
 
     @cached_property
     def configuration(self) -> tuple[str, ...]:

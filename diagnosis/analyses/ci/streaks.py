@@ -1,9 +1,11 @@
 """Unbroken runs of one test's failures, and what set them off."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
+from operator import itemgetter
 
 from diagnosis.analyses.ci.runs import SETTINGS, Kind, Run, Verdict, short
 
@@ -13,9 +15,9 @@ _MOSTLY = 0.8
 
 
 def lanes(runs: Sequence[Run], *names: str) -> list[list[Run]]:
-    found = defaultdict(list)
+    found, key = defaultdict(list), itemgetter(*names)
     for run in runs:
-        found[tuple(run[name] for name in names)].append(run)
+        found[key(run.provenance)].append(run)
     return list(found.values())
 
 
@@ -23,14 +25,16 @@ def streaks_in(lane: Sequence[Run], failed: Set[Run]) -> list[list[Run]]:
     return [list(runs) for has_failed, runs in groupby(lane, failed.__contains__) if has_failed]
 
 
-@dataclass
 class Trials:
     """The runs of one test that infrastructure does not explain, in the order of their commits."""
 
-    runs: Sequence[Run]
-    failed: Set[Run]
-    flaky: Set[Run]
-    ranks: Mapping[str, int]
+    def __init__(
+        self, runs: Sequence[Run], failed: Set[Run], flaky: set[Run], ranks: Mapping[str, int]
+    ) -> None:
+        self.runs, self.failed, self.ranks = runs, failed, ranks
+        self._flaky, self._unexplained = flaky, failed - flaky
+        self._places = {run: place for place, run in enumerate(runs)}
+        self._passes = cache(self._find_passes)
 
     def verdicts(self) -> Iterator[tuple[list[Run], Verdict]]:
         """A run may come up twice. Its first verdict is the better one."""
@@ -46,34 +50,31 @@ class Trials:
                 names = [name for name, other, _ in found if other == streak]
                 done.update(streak)
                 yield streak, self._goes_with(names, streak, passes)
-        rest = [run for run in self.runs if run not in done]
-        for lane in lanes(rest, "job", "branch"):
-            streaks = streaks_in(lane, self.failed - self.flaky)
-            for streak in streaks:
-                yield streak, self._after_a_pass(streak, self._is_lasting(streak, lane, streaks))
+        for lane in lanes([run for run in self.runs if run not in done], "job", "branch"):
+            for streak, is_lasting in self._streaks(lane):
+                yield streak, self._after_a_pass(streak, is_lasting)
 
-    def _is_lasting(self, streak: list[Run], lane: list[Run], streaks: list[list[Run]]) -> bool:
-        others = len(streaks) - 1 + sum(run in self.flaky for run in lane)
-        rate = others / max(1, len(lane) - len(streak))
-        return len(streak) > 1 and min(1, rate) ** len(streak) * len(lane) < _CHANCE
+    def _streaks(self, lane: list[Run]) -> Iterator[tuple[list[Run], bool]]:
+        """Each, and whether it is too long to be chance."""
+        streaks = streaks_in(lane, self._unexplained)
+        others = len(streaks) - 1 + len(self._flaky.intersection(lane))
+        for streak in streaks:
+            rate = min(1, others / max(1, len(lane) - len(streak)))
+            yield streak, len(streak) > 1 and rate ** len(streak) * len(lane) < _CHANCE
 
     def _apart_from_other_values(self, name: str) -> Iterator[tuple[list[Run], list[Run]]]:
         """Streaks with one value of a setting, while runs with another value passed."""
-        known = [run for run in self.runs if run[name]]
-        if len({run[name] for run in known}) < 2:
-            return
-        for lane in lanes(known, name, "branch"):
-            streaks = streaks_in(lane, self.failed - self.flaky)
-            for streak in streaks:
-                if not self._is_lasting(streak, lane, streaks):
-                    continue
-                first, low, high = streak[0], self._rank(streak[0]), self._rank(streak[-1])
+        values = {run[name] for run in self._unexplained} - {""}
+        known = [run for run in self.runs if run[name]] if values else []
+        for lane in lanes([run for run in known if run[name] in values], name, "branch"):
+            for streak in (each for each, is_lasting in self._streaks(lane) if is_lasting):
+                first = streak[0]
+                start = bisect_left(known, self._rank(first), key=self._rank)
+                end = bisect_right(known, self._rank(streak[-1]), key=self._rank)
                 others = [
                     run
-                    for run in known
-                    if low <= self._rank(run) <= high
-                    and run[name] != first[name]
-                    and run["branch"] == first["branch"]
+                    for run in known[start:end]
+                    if run[name] != first[name] and run["branch"] == first["branch"]
                 ]
                 passes = [run for run in others if run not in self.failed]
                 if passes and len(passes) >= _MOSTLY * len(others):
@@ -101,7 +102,7 @@ class Trials:
         first = streak[0]
         if not (good := self._last_pass(first, "job")):
             return Verdict(Kind.UNDETERMINED, "No earlier run of this job is known to pass it.")
-        kind, doubt = Kind.UNDETERMINED, self._runner_in_doubt(streak)
+        kind = Kind.UNDETERMINED
         if len(streak) == 1:
             reason = "It failed once, and has not run again on this commit. Run it again."
         elif not is_lasting:
@@ -110,6 +111,7 @@ class Trials:
                 "these commits again."
             )
         else:
+            doubt = self._runner_in_doubt(streak)
             kind = Kind.UNDETERMINED if doubt else Kind.REGRESSION
             reason = (
                 f"It passed on `{short(good['commit'])}`, then failed in one run after another "
@@ -119,19 +121,28 @@ class Trials:
 
     def _last_pass(self, first: Run, same: str) -> Run | None:
         """On its own branch, or else on the branch that runs most, which it likely came from."""
-        earlier = self.runs[: self.runs.index(first)]
-        passes = [run for run in earlier if run not in self.failed and run[same] == first[same]]
-        own = [run for run in passes if run["branch"] == first["branch"]]
-        found = own or max(lanes(passes, "branch"), key=len, default=[])
-        return found[-1] if found else None
+        end = self._places[first]
+        earlier = [
+            (branch == first["branch"], count, passes[count - 1])
+            for branch, passes in self._passes(same, first[same]).items()
+            if (count := bisect_left(passes, end))
+        ]
+        return self.runs[max(earlier)[2]] if earlier else None
+
+    def _find_passes(self, name: str, value: str) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for place, run in enumerate(self.runs):
+            if run not in self.failed and run[name] == value:
+                found[run["branch"]].append(place)
+        return found
 
     def _runner_in_doubt(self, streak: list[Run]) -> str:
         runner = streak[0]["runner"]
         if not runner or any(run["runner"] != runner for run in streak):
             return ""
-        if any(run["runner"] == runner and run not in self.failed for run in self.runs):
+        if self._passes("runner", runner):
             return ""
-        return f"Only `{runner}` ran it so, and it never passed there. Try another runner."
+        return f"It failed only on `{runner}`, and never passed there. Try another runner."
 
     def _rank(self, run: Run) -> int:
         return self.ranks[run["commit"]]

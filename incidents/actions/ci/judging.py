@@ -8,15 +8,15 @@ from typing import Any
 from django.db.models import QuerySet
 
 from diagnosis.analyses.ci.classifying import classify
-from diagnosis.analyses.ci.runs import LABELS, Run, Verdict, key_of_test
+from diagnosis.analyses.ci.runs import LABELS, Kind, Run, Verdict, key_of_test
 from incidents.models import Team
 from incidents.models.ci import THE_JOB, CiFailure, CiRoster, CiRun
 
 # Runs of the project, on each side, that a verdict rests on. Only the nearer half are judged
 # again, so that none is judged at the edge of its history.
 HISTORY_RUNS = 2000
-# Any run judges again the tests that failed this many runs before or after it.
-RECENT_RUNS = 50
+# A run bears on the failures of its own commit, and of this many runs from that commit's first.
+FOLLOWING_RUNS = 50
 _VERDICT = ("verdict", "reason", "follows", "last_good", "first_bad")
 Values = Mapping[str, Any]
 
@@ -33,9 +33,7 @@ def lock_history(team: Team) -> None:
 
 def judge_around(run: CiRun, *, is_leaving: bool = False) -> None:
     """The caller holds `lock_history`. `is_leaving` judges as if the run had never been sent."""
-    project = CiRun.objects.filter(team=run.team_id, project=run.project)
-    before = _ids(project.filter(started_at__lte=run.started_at).order_by("-started_at", "-pk"))
-    after = _ids(project.filter(started_at__gt=run.started_at).order_by("started_at", "pk"))
+    before, after = (_ids(side) for side in run.neighbours())
     stored = _failures([*before, *after])
     if not stored:
         return
@@ -43,20 +41,10 @@ def judge_around(run: CiRun, *, is_leaving: bool = False) -> None:
     bounds = {each[name] for each in stored for name in ("last_good", "first_bad")}
     bounds -= {None, *before, *after}
     stored += _failures(bounds)
-    rows = project.filter(pk__in=[*before, *after, *bounds]).order_by("started_at", "pk")
+    rows = CiRun.objects.filter(pk__in=[*before, *after, *bounds]).order_by("started_at", "pk")
     described: list[Values] = list(rows.values("pk", "roster", "fault", "is_occupied", *LABELS))
 
-    related = {run.pk, *before[:RECENT_RUNS], *after[:RECENT_RUNS]}
-    has_failed = any(each["run"] == run.pk for each in stored)
-    related |= {
-        each["pk"]
-        for each in described
-        if each["commit"] == run.commit
-        or (has_failed and run.runner and each["runner"] == run.runner)
-    }
-    tests = {each["key"] for each in stored if each["run"] in related}
-    if not has_failed:
-        tests.intersection_update(run.roster.keys)
+    tests = _affected(run, described, stored)
     if not tests:
         return
     kept = [each for each in described if not (is_leaving and each["pk"] == run.pk)]
@@ -71,6 +59,19 @@ def judge_around(run: CiRun, *, is_leaving: bool = False) -> None:
         values = dict(zip(_VERDICT, astuple(verdict), strict=True))
         for start in range(0, len(ids), 5000):
             CiFailure.objects.filter(pk__in=ids[start : start + 5000]).update(**values)
+
+
+def _affected(run: CiRun, runs: list[Values], failures: list[Values]) -> set[int]:
+    """The tests whose verdicts this run can change. Judging every flake each time would be slow."""
+    same = [place for place, each in enumerate(runs) if each["commit"] == run.commit]
+    near = {runs[place]["pk"] for place in same}
+    near |= {each["pk"] for each in runs[same[0] : same[0] + FOLLOWING_RUNS]}
+    tests = {each["key"] for each in failures if each["run"] in near}.intersection(run.roster.keys)
+    # What fails on this runner alone may turn out to follow it, or not to.
+    own = {each["pk"] for each in runs if run.runner and each["runner"] == run.runner}
+    unsettled = (each for each in failures if each["verdict"] != Kind.INFRASTRUCTURE)
+    elsewhere = {each["key"] for each in failures if each["run"] not in own}
+    return tests | ({each["key"] for each in unsettled} - elsewhere)
 
 
 def _ids(runs: QuerySet[CiRun]) -> list[int]:

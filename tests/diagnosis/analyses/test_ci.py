@@ -8,6 +8,7 @@ from diagnosis.analyses.ci.runs import LABELS, Run
 from tests.incidents.workloads.support import BROKEN_FROM, PLANTED, commit, planted_history
 
 TEST = 0
+UNSTATED = dict.fromkeys(LABELS, "")
 
 
 def judged(*lines):
@@ -18,7 +19,7 @@ def judged(*lines):
         stated = {"commit": at, "runner": runner} | dict(each.split("=") for each in more)
         failed = set() if result == "pass" else {TEST}
         retried = {TEST} if result == "retry" else set()
-        runs.append(Run(id, stated, {TEST}, failed, retried, stated.get("fault", "")))
+        runs.append(Run(id, UNSTATED | stated, {TEST}, failed, retried, stated.get("fault", "")))
     return classify(runs, [TEST])[TEST]
 
 
@@ -30,7 +31,7 @@ def kinds(*lines):
 def test_each_planted_failure_gets_its_verdict(seed):
     tests = set(range(len(PLANTED)))
     runs = [
-        Run(id, stated, tests, {PLANTED.index(name) for name in failed})
+        Run(id, UNSTATED | stated, tests, {PLANTED.index(name) for name in failed})
         for id, (stated, _, failed) in enumerate(planted_history(seed))
     ]
     found = classify(runs, tests)
@@ -50,7 +51,12 @@ def test_a_flake_that_nobody_retries_is_seldom_blamed_on_anything():
     for seed in range(20):
         first_tries = [each for each in planted_history(seed) if each[1] == 1]
         runs = [
-            Run(id, stated | {"commit": str(id)}, {TEST}, {TEST} if "flake" in failed else set())
+            Run(
+                id,
+                UNSTATED | stated | {"commit": str(id)},
+                {TEST},
+                {TEST} if "flake" in failed else set(),
+            )
             for id, (stated, _, failed) in enumerate(first_tries)
         ]
         found.update(each.kind for each in classify(runs, [TEST])[TEST].values())
@@ -107,7 +113,12 @@ def test_a_bad_runner_does_not_move_the_first_bad_commit():
 def test_a_runner_that_fails_a_different_test_each_time_is_found():
     tests = set(range(6))
     runs = [
-        Run(2 * n + bad, {"commit": str(n), "runner": f"r{bad}"}, tests, {n} if bad else set())
+        Run(
+            2 * n + bad,
+            UNSTATED | {"commit": str(n), "runner": f"r{bad}"},
+            tests,
+            {n} if bad else set(),
+        )
         for n in tests
         for bad in (0, 1)
     ]
@@ -120,7 +131,7 @@ def test_a_flake_with_another_seed_says_so():
 
 
 def test_changes_give_the_range_and_a_moved_tag():
-    good = dict.fromkeys(LABELS, "") | {"commit": "a", "image": "x:latest", "image_digest": "1"}
+    good = UNSTATED | {"commit": "a", "image": "x:latest", "image_digest": "1"}
     found = changes_between(good, good | {"commit": "b", "image_digest": "2", "driver": "570"})
     assert (found.commit_range, found.bisect) == ("a..b", "git bisect start b a")
     assert [(each.name, each.good) for each in found.changed] == [

@@ -166,3 +166,10 @@ def test_another_teams_run_is_not_reached_through_ones_own(alice, omar, client_o
     run, own = submit(alice, failed=["a"]), omar.memberships.get().team_id
     for path in (f"runs/{run.pk}", f"failures/{run.failures.get().pk}"):
         assert client_of(omar).get(f"/teams/{own}/ci/{path}").status_code == 404
+
+
+def test_a_runner_that_fails_a_different_test_each_time_is_found(alice):
+    for number, test in enumerate("abc"):
+        submit(alice, "abc", runner="good", commit=commit(number))
+        submit(alice, "abc", [test], runner="bad", commit=commit(number))
+    assert verdicts() == ["infrastructure"] * 3

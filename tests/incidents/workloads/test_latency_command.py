@@ -77,11 +77,12 @@ def test_percentiles(latency):
         "\ufeffretrieval\tgeneration\n600 ms\t0.15 s\n",
         '{"id": 1, "retrievalMs": 600, "generation_s": 0.15}\n{"id": 2, "retrievalMs": 600, "generation_s": 0.15}',
         '[{"stages_ms": {"retrieval": 600, "generation": 150}}]',
+        "request,retrieval,generation_ms\n,s,ms\nr1,0.6,150\n",
         "request_id,stage,duration_ms\nr1,retrieval,600\nr1,generation,150\n",
         "retrieval_ms,generation_ms,total_ms,ttft_ms,output_tokens\n600,150,750,620,90\n",
         trace(("request", "", 0, 750), ("retrieval", "request", 0, 600), ("generation", "request", 600, 750)),
     ],
-    ids=range(7),
+    ids=range(8),
 )  # fmt: skip
 def test_every_form_gives_the_same_answer(latency, text):
     assert gains(latency(text)) == {"retrieval": 5, "generation": 1.25}
