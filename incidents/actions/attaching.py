@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import transaction
 
 from diagnosis.analyses.proposal import Proposal
+from diagnosis.table import Part
 from diagnosis.workload_files.text import TextFile
 from incidents.actions.admitting import admit
 from incidents.actions.history import lock_unclosed, record_many
@@ -17,6 +18,8 @@ from incidents.actions.refusals import Refused
 from incidents.actions.staging import Batch
 from incidents.actions.summary import summarise
 from incidents.models import Event, Evidence, Incident, Origin, Row, Team, User
+
+INPUT_FORMAT = "analysis-input"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def attach(to: Incident | Team, what: Attachment, *, actor: User, origin: Origin
         needed = {each.pk for each in what.present.values()}
         if incident.evidence.readable().filter(pk__in=needed).count() < len(needed):
             raise Refused("Some of the evidence has been purged since. Run the analysis again.")
-        if any(each.origin == Origin.SYNTHETIC for each in what.present.values()):
+        if incident.is_drill or any(e.origin == Origin.SYNTHETIC for e in what.present.values()):
             origin = Origin.SYNTHETIC
         cited = {**what.present, **store(incident, what.files, actor, origin)}
         write_rows(incident, what.rows, actor, cited)
@@ -59,7 +62,11 @@ def store(
         batch.read(file.name, io.BytesIO(file.text.encode()), origin=origin, is_paste=False)
         if batch.skipped:
             raise Refused(f"{batch.skipped[0].name} cannot be stored. {batch.skipped[0].reason}")
-        staged[file.name] = batch.staged[-1]
+        staged[file.name] = evidence = batch.staged[-1]
+        if not evidence.formats:  # The engine has no reader for it, and yet it was understood.
+            evidence.formats = [INPUT_FORMAT]
+            evidence.parts = [asdict(Part((1, evidence.line_count), None, (INPUT_FORMAT,)))]
+            evidence.save(update_fields=["formats", "parts"])
     # Attaching again with the same input is no news, so it is not listed as a skipped file.
     here = {(e.name, e.sha256, e.origin): e for e in incident.evidence.readable().defer("parts")}
     for name, each in staged.items():

@@ -35,7 +35,8 @@ class AnalysisForm(Form):
         if incident:
             self.can_attach = teams.filter(pk=incident.team_id).exists()
             return
-        recent = Incident.objects.filter(team__in=teams).exclude(state__in=FINISHED)
+        recent = Incident.objects.filter(team__in=teams, kind=Incident.Kind.INCIDENT)
+        recent = recent.exclude(state__in=FINISHED)
         self.places |= {f"new-{team.pk}": team for team in teams}
         self.places |= {str(e.pk): e for e in recent.order_by("-updated_at")[:_INCIDENTS_OFFERED]}
         self.can_attach = bool(self.places)

@@ -56,9 +56,11 @@ class Prefill:
             values = dict(chosen_in(text_of(self.earlier[0])))
         else:
             values = {name: each.value for name, each in self.stated.items()}
-        files = self.earlier or self.files.values()
-        configs = [each for each in files if _is_config(each)]
-        return values | {"config": text_of(configs[-1])} if configs else values
+        return values | {"config": text_of(self.config)} if self.config else values
+
+    @cached_property
+    def config(self) -> Evidence | None:
+        return next(filter(_is_config, reversed(self.earlier or [*self.files.values()])), None)
 
     @property
     def sources(self) -> list[tuple[str, Stated, Evidence]]:

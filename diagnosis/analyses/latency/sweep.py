@@ -84,7 +84,8 @@ def _trend(curve: dict[int, float], unit: str) -> tuple[str, str]:
     peak, (*_, before, last) = max(curve, key=lambda n: curve[n]), curve
     at_last = f"{curve[last]:,.6g} {unit} at a concurrency of {last}"
     if curve[last] < curve[peak] * _FALL:
-        return "falls", f"Throughput peaks at {curve[peak]:,.6g} at {peak}, and falls to {at_last}."
+        at_peak = f"{curve[peak]:,.6g} {unit} at a concurrency of {peak}"
+        return "falls", f"Throughput reaches {at_peak}, and falls to {at_last}."
     if curve[last] <= curve[before] * _RISE:
         return "levels_off", f"Throughput levels off, with {at_last}."
     return "rises", f"Throughput is still rising, with {at_last}."

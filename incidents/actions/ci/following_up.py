@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from diagnosis.analyses.ci.rows import SUMMARY_FILE, Judged, summary_and_rows
 from diagnosis.analyses.ci.runs import Kind, Verdict, short
+from diagnosis.intake import SYNTHETIC_MARKER
 from diagnosis.workload_files.text import TextFile
 from incidents.actions import attaching
 from incidents.actions.ci.judging import judge_around, lock_history
@@ -34,10 +35,13 @@ def open_incident_for(run: CiRun, *, actor: User) -> Incident:
         extras = {"attempt": str(run.attempt or ""), "run URL": run.run_url}
         extras |= {f"link {n}": link for n, link in enumerate(run.links, 1)}
         text, rows = summary_and_rows(run.provenance | extras, [_judged(f) for f in failures])
-        cited = attaching.store(incident, [TextFile(SUMMARY_FILE, text)], actor, Origin.UNATTESTED)
+        texts = [(each.name, each.text) for each in run.files.all()]
+        is_synthetic = any(SYNTHETIC_MARKER.encode() in each for _, each in texts)
+        origin = Origin.SYNTHETIC if is_synthetic else Origin.UNATTESTED
+        cited = attaching.store(incident, [TextFile(SUMMARY_FILE, text)], actor, origin)
         attaching.write_rows(incident, rows, actor, cited)
-        if files := [ContentFile(each.text, name=each.name) for each in run.files.all()]:
-            job = receive(incident, actor, Submission(files=files))
+        if files := [ContentFile(each, name=name) for name, each in texts]:
+            job = receive(incident, actor, Submission(files=files, origin=origin))
         else:
             job = request_diagnosis(incident, actor)
     start(job)

@@ -69,11 +69,13 @@ def test_a_budget_row_is_open_and_cites_its_inputs_as_assumptions(attach, incide
 
 def test_the_inputs_give_the_engine_no_rows(client, team):
     client.post("/budget", BUDGET | {"attach": 1, "to": f"new-{team.pk}"})
-    assert [row.analysis for row in Incident.objects.get().rows.all()] == ["budget/over"]
+    incident = Incident.objects.get()
+    assert [row.analysis for row in incident.rows.all()] == ["budget/over"]
+    assert "Nothing was recognised" not in client.get(incident.get_absolute_url()).text
 
 
 def test_a_memory_row_offers_the_budget_filled_in_from_the_evidence(client, opened, attach):
-    files = upload("config.json", CONFIG), upload("gpu.csv", SNAPSHOT.format(used=0))
+    files = upload("llama.json", CONFIG), upload("gpu.csv", SNAPSHOT.format(used=0))
     incident = opened(KV_CACHE_LOG, *files)
     assert "Work out the memory budget" in client.get(incident.get_absolute_url()).text
     filled = client.get(f"/incidents/{incident.pk}/budget").context["form"].initial
@@ -87,7 +89,8 @@ def test_a_memory_row_offers_the_budget_filled_in_from_the_evidence(client, open
     [row] = attach("budget", incident, **filled | {"concurrency": "2"}).values()
     assert "131072 (read from paste-1.txt, line 2)" in quoted(row)
     assert "Concurrent requests: 2 (typed)" in quoted(row)
-    assert incident.evidence.filter(name="config.json").count() == 1
+    assert '"llama"' in quoted(row)
+    assert not incident.evidence.filter(name="config.json").exists()
     assert "A concurrency of 2 at 131,072" in client.get(f"/incidents/{incident.pk}/budget").text
 
 

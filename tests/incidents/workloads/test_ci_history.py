@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from diagnosis.intake import SYNTHETIC_MARKER
 from incidents.actions.ci import judging
 from incidents.models import Incident
 from incidents.models.ci import CiFailure, CiRoster, Quarantine
@@ -173,3 +174,9 @@ def test_a_runner_that_fails_a_different_test_each_time_is_found(alice):
         submit(alice, "abc", runner="good", commit=commit(number))
         submit(alice, "abc", [test], runner="bad", commit=commit(number))
     assert verdicts() == ["infrastructure"] * 3
+
+
+def test_an_incident_from_a_synthetic_run_is_synthetic_throughout(alice, client):
+    run = submit(alice, failed=["a"], log=f"{SYNTHETIC_MARKER}\n{XID}")
+    client.post(f"{run.get_absolute_url()}/incident")
+    assert {each.origin for each in Incident.objects.get().evidence.all()} == {"synthetic"}
