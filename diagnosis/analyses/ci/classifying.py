@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 
-from diagnosis.analyses.ci.runners import LEAST_FAILURES, following_a_runner
+from diagnosis.analyses.ci.runners import ALIKE, LEAST_FAILURES, following_a_runner
 from diagnosis.analyses.ci.runs import Kind, Run, Verdict, short
 from diagnosis.analyses.ci.streaks import Trials, lanes, streaks_in
 
@@ -69,15 +69,20 @@ class _History:
         # Where every runner fails, the commit is broken, and that says nothing about any of them.
         everywhere = {
             run
-            for lane in lanes(runs, "job", "branch")
+            for lane in lanes(runs, "branch", *ALIKE)
             for streak in streaks_in(lane, failed)
             if len(streak) >= LEAST_FAILURES and not _are_on_one_runner(streak)
             for run in _without_lead_in(streak)
         }
         telling = [run for run in runs if run not in everywhere]
+        sound = {run["commit"] for run in runs if run not in failed}
         found: dict[Run, Verdict] = {}
         for group, counts in following_a_runner(telling, failed, self.ranks):
             reason = f"Failures follow one runner: it failed in {counts}."
+            # A flake beside its failures can make a few of them look like a broken commit.
+            same = [run for run in runs if all(run[n] == group[0][n] for n in ("runner", *ALIKE))]
+            spell = next(each for each in streaks_in(same, failed) if group[0] in each)
+            group += [run for run in spell if run["commit"] in sound]
             found |= dict.fromkeys(group, Verdict(Kind.INFRASTRUCTURE, reason, "runner"))
         if _are_on_one_runner(failed) and len(failed) < len(runs):
             for run in (failed & self.scattered.keys()) - found.keys():

@@ -12,7 +12,7 @@ LEAST_FAILURES = 3
 _CHANCE_IF_CLEAN, _CHANCE = 0.05, 0.005
 _TIMES_WORSE = 4
 # A runner is compared only with those that differ in none of these.
-_ALIKE = ("job", "gpu_model", "driver", "cuda")
+ALIKE = ("job", "gpu_model", "driver", "cuda")
 
 
 def following_a_runner(
@@ -22,7 +22,7 @@ def following_a_runner(
 
     `runs` are in the order of `ranks`.
     """
-    for peers in lanes([run for run in runs if run["runner"]], *_ALIKE):
+    for peers in lanes([run for run in runs if run["runner"]], *ALIKE):
         groups = lanes([run for run in peers if run in failed], "runner")
         suspects = [own for own in groups if len(own) >= LEAST_FAILURES]
         seen = [

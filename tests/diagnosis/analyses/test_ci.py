@@ -141,3 +141,23 @@ def test_changes_give_the_range_and_a_moved_tag():
     ]
     assert "`x:latest` moved from `1` to `2`" in found.notes[0]
     assert changes_between(good, good | {"driver": "570"}).bisect is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_runner_that_fails_every_test_hides_none_of_the_others(seed):
+    tests, runs = set(range(len(PLANTED))), []
+    for id, (stated, _, failed) in enumerate(planted_history(seed)):
+        own = tests if stated["runner"] == "gpu-3" else {PLANTED.index(name) for name in failed}
+        runs.append(Run(id, UNSTATED | stated, tests, own))
+    found = classify(runs, tests)
+    before = {commit(number) for number in range(BROKEN_FROM)}
+    for test, expected in (
+        (0, ("flaky", "")),
+        (2, ("regression", "driver")),
+        (3, ("regression", "")),
+    ):
+        for id, each in found[test].items():
+            if runs[id]["runner"] != "gpu-3":
+                assert (each.kind, each.follows) == expected
+            elif runs[id]["commit"] in before:
+                assert (each.kind, each.follows) == ("infrastructure", "runner")
