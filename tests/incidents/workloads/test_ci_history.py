@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from diagnosis.intake import SYNTHETIC_MARKER
 from incidents.actions.ci import judging
 from incidents.models import Incident
 from incidents.models.ci import CiFailure, CiRoster, Quarantine
@@ -166,3 +167,16 @@ def test_another_teams_run_is_not_reached_through_ones_own(alice, omar, client_o
     run, own = submit(alice, failed=["a"]), omar.memberships.get().team_id
     for path in (f"runs/{run.pk}", f"failures/{run.failures.get().pk}"):
         assert client_of(omar).get(f"/teams/{own}/ci/{path}").status_code == 404
+
+
+def test_a_runner_that_fails_a_different_test_each_time_is_found(alice):
+    for number, test in enumerate("abc"):
+        submit(alice, "abc", runner="good", commit=commit(number))
+        submit(alice, "abc", [test], runner="bad", commit=commit(number))
+    assert verdicts() == ["infrastructure"] * 3
+
+
+def test_an_incident_from_a_synthetic_run_is_synthetic_throughout(alice, client):
+    run = submit(alice, failed=["a"], log=f"{SYNTHETIC_MARKER}\n{XID}")
+    client.post(f"{run.get_absolute_url()}/incident")
+    assert {each.origin for each in Incident.objects.get().evidence.all()} == {"synthetic"}
