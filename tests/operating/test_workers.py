@@ -13,6 +13,7 @@ from tests.incidents.servers import free_port, redis, wait_until
 from tests.incidents.visitor import Visitor
 from tests.operating.shift import Shift, fetch, log_of, status_of
 from tests.operating.team import TeamSite
+from tests.releases.kept import RELEASES
 from tests.web import serving
 
 
@@ -95,16 +96,25 @@ def test_stuck_collections_and_large_uploads_leave_room_for_small_ones(site, slo
         wait_until(lambda: not site.sql(states))
 
 
+def test_a_worker_applies_the_retention_by_itself(site):
+    site.environment["SIXLAYER_RETENTION_DAYS"] = "30"
+    assert site.run("restore", RELEASES[-1] / "backup.zip").returncode == 0
+    site.sql(
+        "UPDATE incidents_incident SET state = 'closed', updated_at = now() - interval '31 days' "
+        "WHERE id = 1 RETURNING id"
+    )
+    states = "SELECT DISTINCT incident_id, state FROM incidents_evidence WHERE incident_id < 3"
+    with site.process("worker"):
+        wait_until(lambda: set(site.sql(states)) == {(1, "purged"), (2, "stored")})
+
+
 def test_a_worker_that_is_asked_to_stop_hands_its_job_back_at_once(site, slow_prometheus):
     with site.web():
         visitor = agreed_with(slow_prometheus, site)
         visitor.post("/collect", team=1, node="stuck", agreement=1)
         with site.process("worker") as worker:
             wait_until(lambda: site.sql("SELECT FROM incidents_read"))
-            site.wait_for_workers(1)
             worker.terminate()
-            site.wait_for_workers(0)
-            slow_prometheus.answer_now.set()
             assert worker.wait() == 0
     jobs = "SELECT state, attempt, excused FROM incidents_job WHERE kind = 'collect'"
     assert site.sql(jobs) == [("queued", 1, 1)]
