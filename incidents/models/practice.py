@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db import models
 
-from incidents.models import decision as decision
 from incidents.models.event import Event
 from incidents.models.incident import Incident
 from incidents.models.people import Team, User

@@ -41,7 +41,7 @@ def _jobs() -> Iterator[Metric]:
 
 
 def _stored() -> Iterator[Metric]:
-    counts = dict(Incident.objects.values_list("state").annotate(Count("pk")))
+    counts = dict(Incident.objects.real().values_list("state").annotate(Count("pk")))
     by_state = {state: counts.get(state, 0) for state in Incident.State.values}
     yield _by("incidents", "Incidents of all teams.", "state", by_state)
     unsent = Notification.objects.filter(due_at__isnull=False).count()

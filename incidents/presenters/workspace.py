@@ -51,7 +51,11 @@ class Workspace:
         self.incident = incident
         self.limit = None if shows_all else LIST_LIMIT
         # First, so that a job which ends during this request is polled once more, not missed.
-        self.jobs = unfinished_jobs(incident)
+        jobs = set(incident.jobs.order_by().values_list("kind", "state").distinct())
+        # The queries about jobs and collections are wide, and most pages need none of them.
+        self._job_kinds, self._job_states = ({each[at] for each in jobs} for at in (0, 1))
+        is_busy = self._job_states & {Job.State.QUEUED, Job.State.RUNNING}
+        self.jobs = unfinished_jobs(incident) if is_busy else []
         incident.refresh_from_db()
         self.assessment = Assessment.objects.filter(incident=incident).first()
         self.update = latest_update(incident)
@@ -141,6 +145,8 @@ class Workspace:
     @cached_property
     def stopped_collections(self) -> list[Collection]:
         """Those that stopped, and that nobody has asked for again since."""
+        if Job.Kind.COLLECT not in self._job_kinds:
+            return []
         own = Collection.objects.filter(job__incident=self.incident)
         later = own.filter(
             job__requested_at__gt=OuterRef("job__finished_at"), focus=OuterRef("focus")
@@ -159,6 +165,8 @@ class Workspace:
     @cached_property
     def failed_job(self) -> Job | None:
         """A failure that nothing requested since then could have made good."""
+        if Job.State.FAILED not in self._job_states:
+            return None
         jobs = self.incident.jobs.exclude(kind=Job.Kind.COLLECT)
         failed = jobs.filter(state=Job.State.FAILED).order_by("finished_at").last()
         if failed is None:

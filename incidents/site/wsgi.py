@@ -1,3 +1,4 @@
+import gc
 import os
 
 from django.core.wsgi import get_wsgi_application
@@ -9,3 +10,5 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
 application = get_wsgi_application()
 # Import the views, and the engine with them, before the first request instead of during it.
 get_resolver().check()
+# All that lives for ever, and would make each full collection pause a request.
+gc.freeze()

@@ -16,8 +16,8 @@ def post(client, incident, action, **data):
 
 def test_a_closed_incident_moves_to_the_closed_list_until_reopened(client, incident):
     post(client, incident, "close", reason="Redeployed")
-    assert list(client.get("/").context["page"]) == []
-    assert list(client.get("/?state=closed").context["page"]) == [incident]
+    assert client.get("/").context["page"].incidents == []
+    assert client.get("/?state=closed").context["page"].incidents == [incident]
     post(client, incident, "reopen")
     assert incident.state == "investigating"
 
