@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from diagnosis.checks.check import Check
 from diagnosis.facts.layer import Layer
 from diagnosis.rules.cause import Owner
 from diagnosis.table import Status
@@ -27,7 +28,7 @@ class Proposal:
     hypothesis: str
     missing_evidence: str
     cited: tuple[Cited, ...]
-    command: str = ""
+    check: Check | None = None
     status: Status = Status.OPEN
     layer: Layer = Layer.APPLICATION
     owner: Owner = Owner.WORKLOAD

@@ -8,12 +8,15 @@ from typing import Any
 from django.db import transaction
 
 from diagnosis.analyses.proposal import Proposal
+from diagnosis.facts.subject import Subject
+from diagnosis.reasoning.next_check import shown
 from diagnosis.table import Part
 from diagnosis.workload_files.text import TextFile
 from incidents.actions.admitting import admit
 from incidents.actions.history import lock_unclosed, record_many
 from incidents.actions.incidents import Details, create_incident
 from incidents.actions.jobs import request_diagnosis, start
+from incidents.actions.merging import as_json
 from incidents.actions.refusals import Refused
 from incidents.actions.staging import Batch
 from incidents.actions.summary import summarise
@@ -100,15 +103,14 @@ def write_rows(
 
 
 def _fields(proposal: Proposal, team: Team, cited: Mapping[str, Evidence]) -> dict[str, Any]:
-    check = {"layer": proposal.layer, "command": team.redact(proposal.command), "look_for": None}
     return {
         "layer": proposal.layer,
         "engine_status": proposal.status,
         "title": proposal.title,
         "observation": team.redact(proposal.observation),
         "hypothesis": team.redact(proposal.hypothesis),
-        "missing_evidence": proposal.missing_evidence,
-        "next_check": check if proposal.command else None,
+        "missing_evidence": team.redact(proposal.missing_evidence),
+        "next_check": as_json(proposal.check and shown(proposal.check, Subject())),
         "owner": proposal.owner,
         "citations": [
             {

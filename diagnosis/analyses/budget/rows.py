@@ -43,5 +43,5 @@ def budget_row(budget: Budget, cited: Sequence[Cited]) -> Proposal:
         hypothesis,
         "The server's start-up log with its weight and cache sizes, and memory use under the load.",
         (Cited(ASSUMPTIONS_FILE), *cited),
-        command=host.GPU_SAMPLES.command,
+        check=host.GPU_SAMPLES,
     )

@@ -8,6 +8,7 @@ from diagnosis.analyses.ci.changes import Changes
 from diagnosis.analyses.ci.runs import LABELS, Kind, Verdict
 from diagnosis.analyses.proposal import Cited, Proposal
 from diagnosis.checks import host
+from diagnosis.checks.check import Check
 from diagnosis.facts.layer import Layer
 from diagnosis.rules.cause import Owner
 
@@ -29,7 +30,7 @@ class _Lead:
     missing: str
     layer: Layer = Layer.APPLICATION
     owner: Owner = Owner.WORKLOAD
-    command: str = ""
+    check: Check | None = None
 
 
 _LEADS = {
@@ -39,7 +40,7 @@ _LEADS = {
         "The runner's kernel log and `nvidia-smi -q`, beside those of a runner that passes.",
         Layer.DEVICE,
         Owner.NODE,
-        host.KERNEL_LOG.command,
+        host.KERNEL_LOG,
     ),
     "occupied": _Lead(
         "The GPU was occupied before the tests",
@@ -47,7 +48,7 @@ _LEADS = {
         "Whose process holds the memory while no job runs.",
         Layer.ALLOCATION,
         Owner.NODE,
-        host.GPU_TABLE.command,
+        host.GPU_TABLE,
     ),
     "driver": _Lead(
         "Failures go with one driver",
@@ -112,9 +113,9 @@ def _row(name: str, group: list[tuple[int, Judged]]) -> Proposal:
         lead.title,
         f"`{first.test}`{more}: {first.verdict.reason}",
         lead.hypothesis,
-        lead.missing,
+        f"{lead.missing} For the commits: `{bisect}`." if bisect else lead.missing,
         tuple(Cited(SUMMARY_FILE, line) for line, _ in group[:_MAX_CITED]),
-        command=bisect or lead.command,
+        check=lead.check,
         layer=lead.layer,
         owner=lead.owner,
     )

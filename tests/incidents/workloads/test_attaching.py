@@ -64,7 +64,16 @@ def test_a_budget_row_is_open_and_cites_its_inputs_as_assumptions(attach, incide
     assert "Over the memory budget" in [
         each["title"] for each in api_of(alice).show(incident.pk)["rows"]
     ]
+    assert row.next_check["id"] == "gpu-samples"
     assert problems_of(incident) == []
+
+
+@pytest.mark.parametrize("format", ["md", "html", "csv", "json"])
+def test_an_export_carries_the_analyses(attach, client, incident, format):
+    attach("budget", **BUDGET)
+    attach("latency", paste=TIMINGS)
+    text = client.get(f"/incidents/{incident.pk}/export", {"format": format}).text
+    assert all(each in text for each in ("not measured", "largest measured stage"))
 
 
 def test_the_inputs_give_the_engine_no_rows(client, team):

@@ -127,7 +127,8 @@ def test_a_regression_reaches_the_incident_as_a_row(alice, client):
     runs = [submit(alice, ["a"], ["a"] * bool(n), commit=commit(n)) for n in range(3)]
     page = client.post(f"{runs[-1].get_absolute_url()}/incident", follow=True)
     row = Incident.objects.get().rows.get(analysis="ci/regression")
-    assert (row.status, row.command) == ("open", f"git bisect start {commit(1)} {commit(0)}")
+    assert row.status == "open"
+    assert f"git bisect start {commit(1)} {commit(0)}" in row.missing_evidence
     [(_, line)] = row.incident.evidence.first().lines(*row.citations[0]["lines"])
     assert line.startswith("suite::a is regression")
     assert runs[-1].get_absolute_url() in page.text
