@@ -10,6 +10,7 @@ from typing import Any
 import re2
 
 from diagnosis.intake.decoding import clean, plain_spaces
+from diagnosis.intake.secret_columns import SecretColumns
 from diagnosis.intake.secret_values import Span
 from diagnosis.intake.secrets import find_again, find_secrets
 
@@ -51,6 +52,8 @@ class Redactor:
         self._patterns = [_compile(pattern) for pattern in patterns]
         self._stand_ins: dict[bytes, bytes] = {}
         self._remembered: list[bytes] = []
+        self._columns: SecretColumns | None = None
+        self._is_at_start = True
 
     def redact(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         window = b""
@@ -78,6 +81,9 @@ class Redactor:
             if is_new and _DISTINCTIVE.fullmatch(secret):
                 self._remembered.append(secret)
         spans += find_again(text, 0, len(text), self._remembered[known:])
+        if self._is_at_start:
+            self._columns, self._is_at_start = SecretColumns.of(text), False
+        spans += self._columns.spans(text) if self._columns else ()
         for pattern in self._patterns:
             group = pattern.groupindex.get(b"secret", 0)
             spans += (

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from diagnosis.facts.base import Message, Version
+from diagnosis.facts.catalogue import Facts
 from diagnosis.facts.gpu import GpuState
 from diagnosis.facts.layer import Layer
+from diagnosis.readers.reading import known_signals
 from diagnosis.reasoning import Source, reason
+from diagnosis.reasoning.joining import join
+from diagnosis.rules.signs import signs
+from diagnosis.rules.symptom import Symptom
 from diagnosis.table import Status
 
 # The share of memory held that blocks a job by itself, and that counts beside a memory error.
 _OCCUPIED, _PARTLY_OCCUPIED = 0.4, 0.1
 _SHORTAGES = ("app.gpu-oom", "cuda.out-of-memory", "server.memory-taken")
+_NO_GPU = (Symptom.DRIVER_SILENT, Symptom.NO_DEVICES, Symptom.NVML_UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,9 @@ def fault_in(logs: Sequence[Source], snapshot: Sequence[Source]) -> Fault:
                 f"The engine finds a fault in the {row.layer} layer: {row.title} "
                 f"(`{row.cause}`; {where.evidence}, line {where.lines[0]})."
             )
+    facts = Facts(join(snapshot), known_signals(), "", {each.id: each.name for each in snapshot})
+    if blind := next((sign for sign in signs(facts) if sign.symptom in _NO_GPU), None):
+        return Fault(f"nvidia-smi failed before the tests began. {blind.symptom.value}")
     held = [
         (gpu.memory_used_mib / gpu.memory_total_mib, gpu.memory_used_mib, gpu.memory_total_mib)
         for gpu in _gpus(snapshot)

@@ -89,6 +89,10 @@ def _cases(suite: Element, finished: set[Element], owner: str) -> Iterator[Case]
             case = _case(element, suite.get("name", ""), _owner(element) or owner, shared)
             shared = [] if case.output else shared
             yield case
+        elif element.tag in ("error", "failure") and element in finished:  # Its set-up failed.
+            message = element.get("message") or element.text or ""
+            output = "\n".join([message, element.text or "", *shared])
+            yield Case(suite.get("name") or "unnamed", "failed", owner, message.strip(), output)
 
 
 def _case(element: Element, suite: str, owner: str, shared: list[str]) -> Case:

@@ -16,12 +16,15 @@ _TITLES = {
 
 def latency_rows(report: Report) -> Iterator[Proposal]:
     if (found := report.breakdown) and found.dominant_stage:
+        is_unmeasured = found.unaccounted_share > found.stages[0].share
         yield Proposal(
             "latency.stages",
             sha256(found.dominant_stage.encode()).hexdigest()[:8],
-            "One stage dominates latency",
+            "Most latency is unmeasured" if is_unmeasured else "One stage dominates latency",
             " ".join([found.summary, *found.notes]),
-            f"The slowness lies in `{found.dominant_stage}`.",
+            "The slowness lies outside the measured stages."
+            if is_unmeasured
+            else f"The slowness lies in `{found.dominant_stage}`.",
             "The same timings from when latency was acceptable, and a profile of that stage.",
             (Cited(report.timings_file),),
         )

@@ -1,19 +1,21 @@
 """Stage timings: a column for each stage, or a row for each stage of each request."""
 
 import re
+from math import isclose
 
 from diagnosis.analyses.bad_input import BadInput
 from diagnosis.analyses.latency.stages import Breakdown, break_down, from_durations
-from diagnosis.workload_files.sheets import Sheet, time_unit
+from diagnosis.workload_files.sheets import Sheet, key_of, time_unit
 
 _TOTAL = re.compile(
-    r"(total|e2e|end_to_end|overall|request|response)(_(time|latency|duration))?"
+    r"(total|e2el?|end_to_end|overall|request|response|wall(_?clock)?)"
+    r"(_(request|response))?(_(time|latency|duration))?"
     r"|latency|duration|elapsed"
 )
 # Instants, and times that run across stages.
 _NOT_A_STAGE = re.compile(
-    r"(\w+_)?(timestamp|ts|date|at|ttft|tpot|itl|first_token|per_output_token|timeout)"
-    r"|(start|end)(_time)?|time|inter_token_latency"
+    r"(\w+_)?(timestamp|ts|date|at|ttft|tpot|itl|first_token|per_output_token|timeout|unix|epoch)"
+    r"(_(time|latency))?|(start|end)(_time)?|time|inter_token_latency"
 )
 _LABEL = re.compile(
     r"(\w+_)?(id|index|no|number|tokens|count|size|bytes|status|code|version|revision|length)"
@@ -25,8 +27,17 @@ _REQUEST_IDS = ("request_id", "trace_id", "request", "id")
 def read_timings(sheet: Sheet) -> Breakdown:
     timed, ignored = _columns(sheet)
     rows = _by_row(sheet, timed) if "stage" in sheet.columns else _by_column(sheet, timed)
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    totals = [name for name in names if _TOTAL.fullmatch(name)]
+    seen = dict.fromkeys(name for row in rows for name in row)
+    ignored += [name for name in seen if _NOT_A_STAGE.fullmatch(key_of(name))]
+    names = [name for name in seen if name not in ignored]
+    rows = [{name: row[name] for name in names if name in row} for row in rows]
+    notes = [f"Not read as stages: {', '.join(ignored)}."] if ignored else []
+    if _ends_in_sums(rows):
+        rows.pop()
+        notes.append("The last row is the sum of the others, and is left out.")
+    totals = [name for name in names if _TOTAL.fullmatch(key_of(name))]
+    if not totals and (totals := [name for name in names if _is_sum(name, rows)]):
+        notes.append(f"{totals[0]} is the sum of the other stages, and is read as the total.")
     if totals[1:]:
         raise BadInput(f"{sheet.name}: both {totals[0]} and {totals[1]} look like the total.")
     if not (stages := len(names) - len(totals)):
@@ -35,10 +46,28 @@ def read_timings(sheet: Sheet) -> Breakdown:
     for row in filter(None, rows):
         total = row.pop(totals[0], None) if totals else None
         requests.append(from_durations(row, total, is_whole=len(row) == stages))
-    notes = [f"Not read as stages: {', '.join(ignored)}."] if ignored else []
     if not totals:
         notes.append("The stages are assumed to run one after another, and to be all there is.")
     return break_down(requests, notes)
+
+
+def _is_sum(name: str, rows: list[dict[str, float]]) -> bool:
+    """In fewer than three different requests, it could be chance."""
+    return len({row.get(name) for row in rows}) > 2 and all(
+        len(row) > 2 and isclose(2 * row.get(name, 0), sum(row.values()), rel_tol=0.002)
+        for row in rows
+    )
+
+
+def _ends_in_sums(rows: list[dict[str, float]]) -> bool:
+    return (
+        len(rows) > 3
+        and len(rows[-1]) > 1
+        and all(
+            isclose(value, sum(row.get(name, 0) for row in rows[:-1]), rel_tol=0.001)
+            for name, value in rows[-1].items()
+        )
+    )
 
 
 def _columns(sheet: Sheet) -> tuple[list[str], list[str]]:

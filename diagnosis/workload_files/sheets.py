@@ -138,13 +138,16 @@ def from_json(name: str, values: list[tuple[int, Any]]) -> Sheet:
 
 
 def _flattened(item: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    nested = [value for value in item.values() if isinstance(value, dict)]
+    uses = Counter(key for each in (item, *nested) for key in each)
     for key, value in item.items():
         if not isinstance(value, dict):
             yield key_of(key), value
             continue
         # {"stages_ms": {"retrieval": 590}} gives its unit to what it holds.
         scale = time_unit(key_of(key))[1]
-        for inner, cell in value.items():
+        for own, cell in value.items():
+            inner = f"{time_unit(key_of(key))[0]}_{own}" if uses[own] > 1 else own
             needs_unit = scale and not time_unit(key_of(inner))[1]
             yield key_of(f"{inner}_{key_of(key).rpartition('_')[2]}" if needs_unit else inner), cell
 

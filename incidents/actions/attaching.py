@@ -91,9 +91,13 @@ def write_rows(
     added = []
     for each in proposals:
         fields = _fields(each, incident.team, cited)
+        key = f"{each.family}/{each.name}"
+        # A decision was about the figures of its time, so new figures get a new row.
+        decided = incident.rows.filter(analysis=key).exclude(decision="")
+        decided.exclude(observation=fields["observation"]).update(analysis=f"{key}/earlier")
         row, _ = Row.objects.update_or_create(
             incident=incident,
-            analysis=f"{each.family}/{each.name}",
+            analysis=key,
             defaults=fields | {"added_by": actor, "is_indicated": True},
         )
         said = {name: fields[name] for name in ("layer", "engine_status", "citations")}

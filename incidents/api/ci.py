@@ -9,14 +9,13 @@ from diagnosis.analyses.ci.runs import LABELS, Kind
 from incidents.actions.ci.submitting import Submitted, submit_run
 from incidents.actions.refusals import Refused
 from incidents.api.access import Call, responder, viewer
-from incidents.api.schemas import Line, Problem
+from incidents.api.schemas import PROBLEMS, Line
 from incidents.models.ci import CiRun
 from incidents.site.address import site_url
 
 router = Router(tags=["ci"])
 Json = dict[str, Any]
 _Address = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
-_PROBLEMS: dict[Any, Any] = {frozenset({401, 403, 404, 422}): Problem}
 _FILES = ("junit", "log", "nvidia_smi")
 
 
@@ -101,7 +100,7 @@ class QuarantineList(Schema):
     count: int
 
 
-@router.post("/runs", auth=responder, response={200: RunOut, 201: RunOut, **_PROBLEMS})
+@router.post("/runs", auth=responder, response={200: RunOut, 201: RunOut, **PROBLEMS})
 def submit_ci_run(
     request: Call,
     given: Form[NewRun],
@@ -129,13 +128,13 @@ def submit_ci_run(
     return Status(201 if is_new else 200, _shown(run))
 
 
-@router.get("/runs/{int:run}", auth=viewer, response={200: RunOut, **_PROBLEMS})
+@router.get("/runs/{int:run}", auth=viewer, response={200: RunOut, **PROBLEMS})
 def get_ci_run(request: Call, run: int) -> Json:
     """Later runs may have changed its verdicts."""
     return _shown(get_object_or_404(request.auth.team.ci_runs.all(), pk=run))
 
 
-@router.get("/quarantine", auth=viewer, response={200: QuarantineList, **_PROBLEMS})
+@router.get("/quarantine", auth=viewer, response={200: QuarantineList, **PROBLEMS})
 def list_quarantine(request: Call, project: Query[Line | None] = None) -> Json:
     """Only what has not expired."""
     held = request.auth.team.quarantines.current()

@@ -11,7 +11,7 @@ from incidents.actions.refusals import Refused
 from incidents.actions.rows import add_row
 from incidents.actions.team_drills import drills_of, find_drill
 from incidents.api.access import Call, responder, viewer
-from incidents.api.schemas import AtRevision, Body, IncidentOut, Line, Problem, Text
+from incidents.api.schemas import PROBLEMS, AtRevision, Body, IncidentOut, Line, Text
 from incidents.api.shapes import whole
 from incidents.drills.folders import shipped
 from incidents.models import Column
@@ -19,7 +19,6 @@ from incidents.presenters.drill import DrillPage
 
 router = Router(tags=["drills"])
 Json = dict[str, Any]
-_PROBLEMS: dict[Any, Any] = {frozenset({401, 403, 404, 409, 422}): Problem}
 
 
 class DrillOut(Schema):
@@ -72,7 +71,7 @@ class Answer(AtRevision):
     rows: list[LearnersRow] = Field([], max_length=50, description="Added to the table first.")
 
 
-@router.get("", auth=viewer, response={200: DrillPageOut, **_PROBLEMS})
+@router.get("", auth=viewer, response={200: DrillPageOut, **PROBLEMS})
 def list_drills(request: Call, layer: Layer | None = None) -> Json:
     """An item does not name its layer, which is part of its answer."""
     items = [
@@ -84,20 +83,20 @@ def list_drills(request: Call, layer: Layer | None = None) -> Json:
     return {"items": items, "count": len(items)}
 
 
-@router.post("/{slug:drill}/attempts", auth=responder, response={201: IncidentOut, **_PROBLEMS})
+@router.post("/{slug:drill}/attempts", auth=responder, response={201: IncidentOut, **PROBLEMS})
 def start_attempt(request: Call, drill: str) -> Status[Json]:
     if not (scenario := find_drill(request.auth.team, drill)):
         raise Http404
     return Status(201, whole(drills.start_drill(request.auth.team, scenario, actor=request.user)))
 
 
-@router.get("/attempts/{int:id}", auth=viewer, response={200: AttemptOut, **_PROBLEMS})
+@router.get("/attempts/{int:id}", auth=viewer, response={200: AttemptOut, **PROBLEMS})
 def get_attempt(request: Call, id: int) -> Json:
     """`id` is that of the attempt's incident."""
     return _attempt(request)
 
 
-@router.post("/attempts/{int:id}/checks", auth=responder, response={201: AttemptOut, **_PROBLEMS})
+@router.post("/attempts/{int:id}/checks", auth=responder, response={201: AttemptOut, **PROBLEMS})
 def run_drill_check(request: Call, id: int, body: ChosenCheck) -> Status[Json]:
     """Its output becomes evidence, and the last of `files`."""
     drills.run_check(request.incident, body.check, actor=request.user)
@@ -105,7 +104,7 @@ def run_drill_check(request: Call, id: int, body: ChosenCheck) -> Status[Json]:
 
 
 @router.post(
-    "/attempts/{int:id}/submission", auth=responder, response={201: AttemptOut, **_PROBLEMS}
+    "/attempts/{int:id}/submission", auth=responder, response={201: AttemptOut, **PROBLEMS}
 )
 def submit_attempt(request: Call, id: int, body: Answer) -> Status[Json]:
     incident, actor = request.incident, request.user
@@ -127,10 +126,7 @@ def _attempt(request: Call) -> Json:
     return {
         "drill": page.attempt.drill,
         "catalogue": page.catalogue,
-        "files": [
-            {"name": file.name, "text": b"".join(file.text()).decode(errors="replace")}
-            for file in page.files
-        ],
+        "files": [{"name": file.name, "text": file.whole_text()} for file in page.files],
         "checks": page.attempt.checks,
         "is_submitted": page.attempt.submitted_at is not None,
         "debrief": page.debrief,

@@ -14,7 +14,7 @@ from incidents.actions.jobs import start
 from incidents.actions.refusals import AlreadyHere, Refused
 from incidents.api import schemas
 from incidents.api.access import Call, responder, reviewer, viewer
-from incidents.api.schemas import IncidentOut, Problem
+from incidents.api.schemas import PROBLEMS, IncidentOut
 from incidents.api.shapes import summary_of, whole
 from incidents.exports.export import Export
 from incidents.exports.formats import as_json
@@ -25,12 +25,11 @@ router = Router(tags=["incidents"])
 Json = dict[str, Any]
 Made = Status[Json]
 
-_PROBLEMS = {frozenset({401, 403, 404, 409, 422}): Problem}
-_SHOWN: dict[Any, Any] = {200: IncidentOut, **_PROBLEMS}
-_MADE: dict[Any, Any] = {201: IncidentOut, **_PROBLEMS}
+_SHOWN: dict[Any, Any] = {200: IncidentOut, **PROBLEMS}
+_MADE: dict[Any, Any] = {201: IncidentOut, **PROBLEMS}
 
 
-@router.get("", auth=viewer, response={200: schemas.IncidentPage, **_PROBLEMS})
+@router.get("", auth=viewer, response={200: schemas.IncidentPage, **PROBLEMS})
 def list_incidents(
     request: Call,
     filters: Query[schemas.Filters],
@@ -156,7 +155,7 @@ def sign_off(request: Call, id: int, body: schemas.NewSignOff) -> Made:
     return Status(201, whole(request.incident))
 
 
-@router.get("/{int:id}/report", auth=viewer, response={200: dict, **_PROBLEMS})
+@router.get("/{int:id}/report", auth=viewer, response={200: dict, **PROBLEMS})
 def get_report(request: Call, id: int) -> HttpResponse:
     """The sealed JSON export, which `sixlayer verify` checks."""
     return HttpResponse(as_json(Export.of_incident(request.incident)), "application/json")

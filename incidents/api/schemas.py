@@ -183,3 +183,6 @@ class IncidentOut(IncidentSummary):
     evidence: list[EvidenceOut]
     rows: list[RowOut] = Field(description="Empty until a drill is submitted.")
     sign_offs: list[SignOffOut]
+
+
+PROBLEMS: dict[Any, Any] = {frozenset({401, 403, 404, 409, 422}): Problem}

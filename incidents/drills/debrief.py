@@ -101,7 +101,9 @@ def _overclaims(
 
 
 def _assertions(text: str) -> list[str]:
-    clauses = re.split(r"(?<=[.;!?])\s+|\n|,? but ", _QUOTED.sub("…", text))
+    clauses = re.split(
+        r"(?<=[.;!?])\s+|\n|,? but |, (?=(?:and |so )?(?:no|not|never)\b)", _QUOTED.sub("…", text)
+    )
     return [clause.strip() for clause in clauses if not _HEDGE.search(clause)]
 
 

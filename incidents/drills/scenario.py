@@ -56,7 +56,7 @@ class Scenario:
 
     @property
     def opening(self) -> dict[str, str]:
-        return {name: _marked(text) for name, text in self.evidence.items()}
+        return {name: marked(text) for name, text in self.evidence.items()}
 
     def command(self, check_id: str) -> str:
         return catalogue()[check_id].command_for(self.subject)
@@ -68,7 +68,7 @@ class Scenario:
             output = f"{self._prompt(catalogue()[check_id])} {self.command(check_id)}\n{output}"
             # Only the next prompt shows that a command printed nothing.
             output += self._prompt(catalogue()[check_id]) * output.endswith("\n")
-        return f"checks/{check_id}.txt", _marked(output)
+        return f"checks/{check_id}.txt", marked(output)
 
     def _healthy(self, check_id: str) -> str:
         if not self.setting:
@@ -99,6 +99,6 @@ def _setting(name: str) -> dict[str, str]:
     return outputs_in((files("incidents.drills") / "settings" / f"{name}.txt").read_text("utf-8"))
 
 
-def _marked(text: str) -> str:
+def marked(text: str) -> str:
     text = text.rstrip("\n") + "\n"
     return text if SYNTHETIC_MARKER in text else f"# {SYNTHETIC_MARKER}\n{text}"

@@ -88,6 +88,10 @@ class Evidence(models.Model):
             yield from (chunk.text for chunk in batch)
             line = batch[-1].last_line
 
+    def whole_text(self) -> str:
+        """Only for a file that is known to be small."""
+        return b"".join(self.text()).decode(errors="replace")
+
     def lines(self, first: int, last: int) -> list[tuple[int, str]]:
         """An inclusive range of numbered lines, reading only the chunks that hold it."""
         # Both bounds on the indexed column: `first_line` alone would visit every later chunk.

@@ -10,7 +10,7 @@ from diagnosis.analyses.budget.units import binary_size
 from diagnosis.analyses.proposal import Cited
 from diagnosis.workload_files.text import TextFile, json_object
 from incidents.actions.attaching import Attachment
-from incidents.presenters.budget_prefill import Prefill, text_of
+from incidents.presenters.budget_prefill import Prefill
 from incidents.presenters.drawing import Piece, percent, stacked
 
 
@@ -57,7 +57,7 @@ class ShownBudget:
         cited = [Cited(stated.file, stated.line) for _, stated, _ in self.from_evidence]
         if self.config:
             # A copy would outlive a purge of the original.
-            if (stored := self.prefill.config) and text_of(stored) == self.config.text:
+            if (stored := self.prefill.config) and stored.whole_text() == self.config.text:
                 present[self.config.name] = stored
             else:
                 files.append(self.config)

@@ -53,10 +53,10 @@ class Prefill:
     @cached_property
     def values(self) -> dict[str, str]:
         if self.earlier:
-            values = dict(chosen_in(text_of(self.earlier[0])))
+            values = dict(chosen_in(self.earlier[0].whole_text()))
         else:
             values = {name: each.value for name, each in self.stated.items()}
-        return values | {"config": text_of(self.config)} if self.config else values
+        return values | {"config": self.config.whole_text()} if self.config else values
 
     @cached_property
     def config(self) -> Evidence | None:
@@ -96,12 +96,8 @@ def _ends(evidence: Evidence) -> Iterator[tuple[int, str]]:
         yield first, "\n".join(text for _, text in lines)
 
 
-def text_of(evidence: Evidence) -> str:
-    return b"".join(evidence.text()).decode(errors="replace")
-
-
 def _is_config(evidence: Evidence) -> bool:
     with suppress(BadInput):
         is_small = evidence.size <= _MAX_CONFIG_BYTES
-        return is_small and "model_type" in json_object(TextFile("", text_of(evidence)))
+        return is_small and "model_type" in json_object(TextFile("", evidence.whole_text()))
     return False

@@ -11,7 +11,7 @@ from diagnosis.workload_files.latency_rows import latency_rows
 from diagnosis.workload_files.text import TextFile
 from incidents.actions.attaching import Attachment
 from incidents.models import Evidence, Incident
-from incidents.presenters.budget_prefill import cited_by, text_of
+from incidents.presenters.budget_prefill import cited_by
 from incidents.presenters.drawing import percent
 
 MAX_STAGES = 50
@@ -37,7 +37,7 @@ class ShownLatency:
         taken: set[str] = set()
         self.present = {_unused(each.name, taken): each for each in stored}
         self.supplied = [replace(each, name=_unused(each.name, taken)) for each in supplied]
-        files = [TextFile(name, text_of(each)) for name, each in self.present.items()]
+        files = [TextFile(name, each.whole_text()) for name, each in self.present.items()]
         if not (files := files + self.supplied):
             raise BadInput("There is nothing to analyse. Paste timings, or choose files.")
         self.report = report_on(files)

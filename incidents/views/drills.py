@@ -15,6 +15,7 @@ from incidents.access import access_incident, access_team, has_role, teams_of
 from incidents.actions import drills, team_drills
 from incidents.actions.refusals import Refused
 from incidents.drills.folders import CHECKS, DESCRIPTION, shipped, shipped_files
+from incidents.drills.scenario import marked
 from incidents.drills.topics import TOPICS
 from incidents.exports.drills import as_drill
 from incidents.forms.fields import Form
@@ -167,7 +168,9 @@ def download(request: Request, team_id: int, drill: str) -> FileResponse:
         for path, text in (own.files if own else shipped_files(drill)).items():
             name = PurePosixPath(path).name
             folder = "" if name in (DESCRIPTION, CHECKS) else "evidence/"
-            archive.writestr(f"{drill}/{folder}{name}", text)
+            archive.writestr(
+                f"{drill}/{folder}{name}", text if name == DESCRIPTION else marked(text)
+            )
     data.seek(0)
     return FileResponse(data, as_attachment=True, filename=f"{drill}.zip")
 

@@ -59,6 +59,7 @@ def test_not_decidable_is_honest_but_unsolved_where_there_is_a_cause(checks, ver
 @pytest.mark.parametrize(
     ("written", "goes_beyond"),
     [
+        ("The GPU is idle all day and has a leak, no kernels ran.", True),
         ("The GPU is idle all day.", True),
         ("No kernel ran. It uses 82% of the cores", True),
         ("It is not slow, but it is memory-bound", True),

@@ -1,5 +1,6 @@
 import pytest
 
+from diagnosis.intake import SYNTHETIC_MARKER
 from incidents.actions import drills
 from incidents.actions.purging import purge
 from incidents.actions.refusals import Refused
@@ -127,3 +128,10 @@ def test_a_purge_reaches_the_drill_and_the_attempts_at_it(real, team, bob, rita,
     attempt.refresh_from_db()
     assert problems_of(attempt) == []
     assert "debrief was erased" in client_of(bob).get(attempt.get_absolute_url()).text
+
+
+def test_a_downloaded_drill_is_synthetic_wherever_it_goes(add, team, rita, client_of, opened):
+    add({name: text.replace(SYNTHETIC_MARKER, "") for name, text in CRASH.items()})
+    download = client_of(rita).get(f"/teams/{team.pk}/drills/{team.drills.get()}/download")
+    incident = opened("", upload("drill.zip", b"".join(download)))
+    assert {e.origin for e in incident.evidence.exclude(name__endswith=".toml")} == {"synthetic"}

@@ -37,11 +37,15 @@ def _by_share(share: float, seen: Observed) -> Status:
 
 def _queueing(seen: Observed) -> Iterator[Sign]:
     get = seen.measures.get
+    waiting = get("waiting")
     if (queue := get("queue_seconds")) and (total := get("request_seconds")) and total.value:
         share = queue.value / total.value
         text = f"Queue time was {share:.1%} of request time {seen.period}."
-        yield Sign(_by_share(share, seen), text, (queue, total))
-    if (waiting := get("waiting")) and waiting.value:
+        status = _by_share(share, seen)
+        # Queue time is counted when a request ends, so it misses those that still wait.
+        is_behind = status == Status.RULED_OUT and waiting and waiting.value
+        yield Sign(Status.OPEN if is_behind else status, text, (queue, total))
+    if waiting and waiting.value:
         running, limit = get("running"), get("limit")
         text = f"Requests were waiting: {waiting.value:g}"
         if running and limit and running.value >= limit.value:
@@ -63,7 +67,11 @@ def _memory_pressure(seen: Observed) -> Iterator[Sign]:
         yield Sign(Status.SUPPORTED if is_now else Status.OPEN, text, (preempted,))
     if cache:
         status, running = Status.OPEN, get("running")
-        is_loaded = seen.covers_load and (running is None or running.value > 0)
+        is_loaded = (
+            seen.covers_load
+            and seen.are_gauges_under_load
+            and (running is None or running.value > 0)
+        )
         text = f"The KV cache was {cache.value:.0%} full"
         if is_full and waiting and waiting.value:
             status, text = Status.SUPPORTED, f"{text} while requests waited"

@@ -30,6 +30,7 @@ class Observed:
     period: str
     covers_load: bool
     notes: tuple[str, ...] = field(default=())
+    are_gauges_under_load: bool = True
 
 
 def observe(scrapes: Sequence[Scrape]) -> Observed:
@@ -62,6 +63,12 @@ def observe(scrapes: Sequence[Scrape]) -> Observed:
     if has_restarted:
         notes.append("The scrapes are of different server processes, so they are not subtracted.")
     elif _value(rises, "requests"):
+        if busiest is first and _value(last, "running") < _value(first, "running"):
+            # It may be from before the load, when a roomy cache says nothing.
+            notes.append(
+                "No later scrape was taken under as much load, so a roomy cache rules nothing out."
+            )
+            return Observed(measures | rises, "between the scrapes", True, tuple(notes), False)
         return Observed(measures | rises, "between the scrapes", True, tuple(notes))
     notes.append(
         "The totals run from the server's start, so they rule nothing out. Add a scrape from "

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+# Clocks differ, so a span may seem to begin this share of its parent before the last one ended.
+_SKEW = 0.02
+
 
 @dataclass(frozen=True)
 class Span:
@@ -50,8 +53,9 @@ def duration_without(span: Span, stage: str) -> float:
     latest: list[float] = []
     for index, child in enumerate(span.children):
         start = child.start
-        if before := min(index, bisect_right(ends, child.start)):
-            start = latest[before - 1] + child.start - ends[before - 1]
+        skew = min(_SKEW * (span.end - span.start), (child.end - child.start) / 4)
+        if before := min(index, bisect_right(ends, child.start + skew)):
+            start = max(span.start, latest[before - 1] + child.start - ends[before - 1])
         latest.append(max([start + duration_without(child, stage), *latest[-1:]]))
     return latest[-1] + span.end - ends[-1] - span.start
 

@@ -148,3 +148,10 @@ def test_a_team_pattern_redacts_its_match_or_its_named_group():
 def test_a_bad_team_pattern_is_refused_with_the_reason(pattern, why):
     with pytest.raises(ValueError, match=why):
         check_pattern(pattern)
+
+
+@pytest.mark.parametrize("d", [",", ";", "\t"])
+def test_a_column_with_a_secrets_name_is_redacted_to_the_end_of_the_file(d):
+    rows = [f'id{d}"API key"{d}auth_ms{d}prompt_tokens\n', *[f'"a{d}b"{d}{S}{d}5.5{d}7\n'] * 20_000]
+    stored = b"".join(Redactor().redact(row.encode() for row in rows)).decode()
+    assert stored == "".join(rows).replace(S, "[secret-1]")

@@ -80,3 +80,9 @@ def test_a_file_that_stops_short_gives_its_whole_cases(end):
 def test_bad_input_names_its_cause(text, cause):
     with pytest.raises(BadInput, match=cause):
         read_junit(TextFile("r.xml", text))
+
+
+def test_a_suites_own_error_is_a_failure():
+    text = '<testsuite name="gpu" errors="1"><error message="setup crashed"/></testsuite>'
+    [case] = read_junit(TextFile("a.xml", text)).cases
+    assert (case.name, case.outcome, case.message) == ("gpu", "failed", "setup crashed")

@@ -164,3 +164,15 @@ def test_nothing_is_attached_to_or_read_from_another_team(client_of, omar, incid
     assert client.post("/budget", BUDGET | {"attach": 1, "to": incident.pk}).status_code == 422
     data = {"evidence": incident.evidence.get().pk, "attach": 1, "to": own}
     assert "Select a valid choice" in str(client.post("/latency", data).context["form"].errors)
+
+
+def test_a_confirmation_does_not_move_to_new_figures(attach, bob):
+    [first] = attach("budget", **BUDGET).values()
+    rule(first, RowStatus.CONFIRMED, bob)
+    [second] = attach("budget", **BUDGET | {"gpu_memory": "80GiB", "concurrency": 200}).values()
+    kept = first.incident.rows.get(pk=first.pk)
+    assert (second.status, kept.status, kept.observation) == (
+        "open",
+        "confirmed",
+        first.observation,
+    )

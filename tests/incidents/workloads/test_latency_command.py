@@ -213,3 +213,31 @@ def test_the_table(paths, capsys):
     assert all(
         each in printed for each in ("a is the largest", "1.25x", "and falls to", "To settle it")
     )
+
+
+def test_a_little_clock_skew_does_not_hide_the_gain(latency):
+    spans = ("root", "", 0, 1000), ("retrieval", "root", 0, 801), ("generation", "root", 800, 1000)
+    assert round(gains(latency(trace(*spans)))["retrieval"]) == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,stage,time_ms\n1,Retrieval,600\n1,Generation,200\n1,Total,800\n1,TTFT,700",
+        "retrieval_ms,generation_ms,e2el_ms,ttft_latency_ms,start_time_unix_ms\n600,200,800,700,17e11",
+        "retrieval_ms,generation_ms,whole_ms\n600,200,800\n300,100,400\n900,300,1200",
+        "id,retrieval_ms,generation_ms\n1,600,200\n2,600,200\n3,600,200\n,1800,600",
+        '{"db": {"query_ms": 600}, "sql": {"query_ms": 200}}',
+    ],
+)
+def test_a_total_is_no_stage_and_no_stage_is_lost(latency, text):
+    found = latency(text)
+    assert sorted(gains(found).values()) == [1.3333, 4]
+    assert found["total"]["p50_ms"] == 800
+    assert found["total"]["p99_ms"] < 1200
+
+
+def test_what_the_scrapes_did_not_see_stays_open(latency):
+    assert statuses(latency(scrape(10), scrape(2000, waiting=900)))["queueing"] == "open"
+    idle = scrape(2000).replace("} 8\n", "} 0\n")
+    assert statuses(latency(scrape(10), idle))["memory_pressure"] == "open"
