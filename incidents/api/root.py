@@ -17,7 +17,7 @@ api = NinjaAPI(
     version="1",
     description="Send `Authorization: Bearer TOKEN`. A token acts in one team.",
     urls_namespace="api",
-    docs=Swagger(settings={"validatorUrl": None}),
+    docs=Swagger(settings={"validatorUrl": None, "deepLinking": False}),
     # Swagger UI, served from this site, styles itself inline.
     docs_decorator=csp_update({"style-src": [SELF, UNSAFE_INLINE], "img-src": ["data:"]}),
 )

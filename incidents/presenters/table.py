@@ -131,6 +131,8 @@ class Table:
             still_open = [
                 each
                 for each in still_open
-                if each.cells[Column.NEXT_CHECK].edit or each.row.explained_by_id
+                if each.cells[Column.NEXT_CHECK].edit
+                or each.row.explained_by_id
+                or each.row.analysis
             ]
         return next((each.check for each in still_open if each.check), None)
