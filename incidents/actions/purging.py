@@ -23,7 +23,7 @@ from incidents.models import (
 )
 from incidents.models.decision import Decision
 from incidents.quotations import erase, quotations_of, strings_in
-from incidents.reports.integrity import evidence_as_told
+from incidents.reports.custody import evidence_as_told
 
 _ENGINE_TEXTS = ("observation", "hypothesis", "missing_evidence", "remedy", "containment")
 # These hold ids, statuses and the names of causes, and never a quotation.

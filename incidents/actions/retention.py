@@ -15,7 +15,7 @@ from incidents.actions.history import lock, remark
 from incidents.models import CachedFacts, Chunk, Event, Evidence, Incident, Team
 from incidents.models.ci import CiFile
 from incidents.models.incident import FINISHED
-from incidents.reports.integrity import cited_by
+from incidents.reports.custody import cited_by
 from incidents.site.celery import send
 
 EVERY_SECONDS = 6 * 3600

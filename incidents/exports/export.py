@@ -6,7 +6,8 @@ from incidents.actions.refusals import Refused
 from incidents.models import Evidence, Incident, Mark, SignOff
 from incidents.reports.building import Report, build_report
 from incidents.reports.conditions import Standing
-from incidents.reports.integrity import is_authentic, text_digest
+from incidents.reports.custody import text_digest
+from incidents.reports.integrity import is_authentic
 
 UNREVIEWED = "Unreviewed"
 _DECISION_MEANINGS = {

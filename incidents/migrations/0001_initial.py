@@ -1,9 +1,23 @@
+from contextlib import suppress
+
 import django.contrib.auth.models
 import django.contrib.auth.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
-from django.db import migrations, models
+from django.db import DatabaseError, migrations, models, transaction
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+
+
+def index_trigrams(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
+    """Search works without the index, so a role that may not add the extension is no error."""
+    if editor.connection.vendor == "postgresql":
+        with suppress(DatabaseError), transaction.atomic(editor.connection.alias):
+            editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+            editor.execute(
+                "CREATE INDEX search_trigrams ON incidents_searchtext "
+                "USING gin (text gin_trgm_ops) WITH (gin_pending_list_limit = 64)"
+            )
 
 
 class Migration(migrations.Migration):
@@ -23,6 +37,18 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("incident", "Incident"),
+                            ("drill", "Drill"),
+                            ("decision", "Decision record"),
+                        ],
+                        default="incident",
+                        max_length=20,
+                    ),
+                ),
                 ("opened_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now_add=True)),
                 (
@@ -40,15 +66,60 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("revision", models.PositiveIntegerField(default=0)),
+                (
+                    "mark",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("rehearsal", "Rehearsal"),
+                            ("hardware-validated", "Hardware-validated"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
                 ("given_title", models.TextField(blank=True)),
                 ("symptom", models.TextField(blank=True)),
                 ("window_start", models.DateTimeField(blank=True, null=True)),
                 ("window_end", models.DateTimeField(blank=True, null=True)),
+                (
+                    "severity",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("critical", "Critical"),
+                            ("high", "High"),
+                            ("medium", "Medium"),
+                            ("low", "Low"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
                 ("details_revision", models.PositiveIntegerField(default=0)),
+                ("node", models.TextField(blank=True)),
+                ("gpu", models.TextField(blank=True)),
+                ("is_gpu_missing", models.BooleanField(default=False)),
+                ("workload", models.TextField(blank=True)),
+                (
+                    "reporting_mode",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("whole", "Whole GPU"),
+                            ("mig", "MIG"),
+                            ("time-sliced", "Time-sliced"),
+                            ("mps", "MPS"),
+                            ("vgpu", "vGPU"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("recovery", models.TextField(blank=True)),
+                ("record_revision", models.PositiveIntegerField(default=0)),
                 ("proposed_title", models.TextField(blank=True)),
                 ("layers", models.JSONField(default=dict)),
                 ("event_count", models.PositiveIntegerField(default=0)),
                 ("last_event_hash", models.CharField(blank=True, max_length=64)),
+                ("content_sha256", models.CharField(blank=True, max_length=64)),
                 (
                     "duplicate_of",
                     models.ForeignKey(
@@ -94,7 +165,9 @@ class Migration(migrations.Migration):
                 ),
                 ("added_at", models.DateTimeField(auto_now_add=True)),
                 ("added_in_revision", models.PositiveIntegerField(default=0)),
+                ("attestation", models.JSONField(null=True)),
                 ("sha256", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("supplied_mac", models.CharField(blank=True, db_index=True, max_length=64)),
                 ("size", models.PositiveBigIntegerField(default=0)),
                 ("line_count", models.PositiveBigIntegerField(default=0)),
                 ("redactions", models.PositiveIntegerField(default=0)),
@@ -107,6 +180,20 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "evidence",
                 "ordering": ("pk",),
             },
+        ),
+        migrations.CreateModel(
+            name="CiRoster",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sha256", models.CharField(max_length=64)),
+                ("packed_keys", models.BinaryField()),
+                ("tests_by_owner", models.JSONField()),
+            ],
         ),
         migrations.CreateModel(
             name="Event",
@@ -129,6 +216,7 @@ class Migration(migrations.Migration):
                             ("reopened", "reopened the incident"),
                             ("evidence-added", "added evidence"),
                             ("evidence-purged", "purged evidence"),
+                            ("evidence-expired", "removed evidence that was past its retention"),
                             ("files-skipped", "supplied files that were not read"),
                             ("diagnosed", "diagnosed the evidence"),
                             ("job-failed", "could not finish"),
@@ -136,6 +224,21 @@ class Migration(migrations.Migration):
                             ("cell-edited", "edited a cell"),
                             ("row-assigned", "assigned a row"),
                             ("row-decided", "decided a row"),
+                            ("collection-started", "started a collection"),
+                            ("collection-stopped", "stopped a collection"),
+                            ("check-requested", "cannot run a check"),
+                            ("evidence-attested", "attested evidence"),
+                            ("record-changed", "changed the record"),
+                            ("commented", "commented"),
+                            ("review-requested", "asked for a review"),
+                            ("changes-requested", "asked for changes"),
+                            ("signed-off", "signed it off"),
+                            ("alerted", "received alerts"),
+                            ("alerts-resolved", "noted that alerts are resolved"),
+                            ("merged", "merged another incident into this one"),
+                            ("drill-submitted", "submitted the drill"),
+                            ("map-changed", "changed the component map"),
+                            ("decision-changed", "changed the decision record"),
                         ],
                         max_length=40,
                     ),
@@ -162,6 +265,9 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=80, unique=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("sealed_webhook", models.BinaryField(default=b"")),
+                ("grafana_url", models.TextField(blank=True)),
+                ("sweep_every_hours", models.PositiveSmallIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -264,6 +370,52 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Agreement",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("namespaces", models.JSONField(default=list)),
+                ("nodes", models.JSONField(default=list)),
+                ("node_selector", models.TextField(blank=True)),
+                ("operator_namespace", models.CharField(blank=True, max_length=63)),
+                ("allows_logs", models.BooleanField(default=False)),
+                ("allows_occupancy", models.BooleanField(default=False)),
+                ("allows_sudo", models.BooleanField(default=False)),
+                ("automatic_per_hour", models.PositiveSmallIntegerField(default=0)),
+                ("authorised_by", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                ("revoked_at", models.DateTimeField(null=True)),
+                ("excess", models.JSONField(default=list)),
+                ("excess_checked_at", models.DateTimeField(null=True)),
+                ("excess_error", models.TextField(blank=True)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "revoked_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-pk",),
+            },
+        ),
+        migrations.CreateModel(
             name="Assessment",
             fields=[
                 (
@@ -282,6 +434,41 @@ class Migration(migrations.Migration):
                 ("readings", models.JSONField(default=list)),
                 ("notes", models.JSONField(default=list)),
                 ("differences", models.JSONField(default=list)),
+                ("charts", models.JSONField(default=list)),
+                ("xids", models.JSONField(default=list)),
+                ("components", models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ChartData",
+            fields=[
+                (
+                    "incident",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="incidents.incident",
+                    ),
+                ),
+                ("lines", models.JSONField()),
+                ("markers", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SearchText",
+            fields=[
+                (
+                    "incident",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="searched",
+                        serialize=False,
+                        to="incidents.incident",
+                    ),
+                ),
+                ("text", models.TextField()),
             ],
         ),
         migrations.AddField(
@@ -315,8 +502,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.AddField(
+            model_name="incident",
+            name="recovery_evidence",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="incidents.evidence",
+            ),
+        ),
+        migrations.AddField(
             model_name="evidence",
             name="added_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="evidence",
+            name="attested_by",
             field=models.ForeignKey(
                 null=True,
                 on_delete=django.db.models.deletion.PROTECT,
@@ -342,6 +549,179 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to=settings.AUTH_USER_MODEL,
             ),
+        ),
+        migrations.CreateModel(
+            name="CheckRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("command", models.TextField()),
+                ("marked_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="check_requests",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "marked_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="CiRun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("started_at", models.DateTimeField()),
+                ("day", models.DateField()),
+                ("project", models.TextField(blank=True)),
+                ("job", models.TextField(blank=True)),
+                ("branch", models.TextField(blank=True)),
+                ("commit", models.TextField()),
+                ("image", models.TextField(blank=True)),
+                ("image_digest", models.TextField(blank=True)),
+                ("lockfile_hash", models.TextField(blank=True)),
+                ("compiler", models.TextField(blank=True)),
+                ("kernel", models.TextField(blank=True)),
+                ("os", models.TextField(blank=True)),
+                ("driver", models.TextField(blank=True)),
+                ("cuda", models.TextField(blank=True)),
+                ("graphics_api", models.TextField(blank=True)),
+                ("gpu_model", models.TextField(blank=True)),
+                ("runner", models.TextField(blank=True)),
+                ("shard", models.TextField(blank=True)),
+                ("seed", models.TextField(blank=True)),
+                ("attempt", models.PositiveIntegerField(null=True)),
+                ("queue_seconds", models.FloatField(null=True)),
+                ("run_url", models.TextField(blank=True)),
+                ("links", models.JSONField(default=list)),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[("passed", "Passed"), ("failed", "Failed"), ("died", "Died")],
+                        max_length=20,
+                    ),
+                ),
+                ("executed", models.PositiveIntegerField()),
+                ("skipped", models.PositiveIntegerField(default=0)),
+                ("fault", models.TextField(blank=True)),
+                ("is_occupied", models.BooleanField(default=False)),
+                ("notes", models.JSONField(default=list)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="ci_runs",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "roster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runs",
+                        to="incidents.ciroster",
+                    ),
+                ),
+                (
+                    "submitted_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="ci_runs",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="CiFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("size", models.PositiveIntegerField()),
+                ("zlib_text", models.BinaryField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="files",
+                        to="incidents.cirun",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Configuration",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("description", models.TextField()),
+                (
+                    "tenure",
+                    models.CharField(
+                        choices=[("owned", "Owned"), ("rented", "Rented")], max_length=20
+                    ),
+                ),
+                ("upfront", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
+                ("monthly", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
+                ("busy_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
+                ("idle_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="configurations",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
         ),
         migrations.CreateModel(
             name="EventPayload",
@@ -381,6 +761,108 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Exhibit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "point",
+                    models.PositiveSmallIntegerField(
+                        choices=[
+                            (1, "GPU model, memory, formats and the measured workload"),
+                            (2, "Server, CPU, interconnect, storage and network"),
+                            (3, "The support matrix of driver, container, framework and model"),
+                            (4, "Power, cooling, installation and who operates it"),
+                            (5, "Supplier availability, warranty, service and full price"),
+                            (6, "Renting against owning"),
+                            (
+                                7,
+                                "The acceptance test, the fallback, and what would change the recommendation",
+                            ),
+                        ]
+                    ),
+                ),
+                (
+                    "basis",
+                    models.CharField(
+                        choices=[
+                            ("measured", "Measurement"),
+                            ("vendor", "Vendor figure"),
+                            ("quote", "Quote"),
+                            ("stated", "Our own statement"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("source", models.TextField(blank=True)),
+                ("dated", models.DateField()),
+                ("valid_until", models.DateField(null=True)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                (
+                    "configuration",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="incidents.configuration",
+                    ),
+                ),
+                (
+                    "edited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "evidence",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="incidents.evidence",
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="exhibits",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="IncidentNode",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(db_index=True, max_length=253)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="nodes",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Job",
             fields=[
                 (
@@ -392,7 +874,11 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("read-uploads", "Reading"), ("diagnose", "Diagnosing")],
+                        choices=[
+                            ("read-uploads", "Reading"),
+                            ("diagnose", "Diagnosing"),
+                            ("collect", "Collecting"),
+                        ],
                         max_length=30,
                     ),
                 ),
@@ -404,6 +890,7 @@ class Migration(migrations.Migration):
                             ("running", "Running"),
                             ("done", "Done"),
                             ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
                         ],
                         db_index=True,
                         default="queued",
@@ -413,6 +900,7 @@ class Migration(migrations.Migration):
                 ("requested_at", models.DateTimeField(auto_now_add=True)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("attempt", models.PositiveSmallIntegerField(default=0)),
+                ("excused", models.PositiveSmallIntegerField(default=0)),
                 ("lease_expires_at", models.DateTimeField(null=True)),
                 ("percent_done", models.PositiveSmallIntegerField(default=0)),
                 (
@@ -448,6 +936,226 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Collection",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("focus", models.JSONField(default=dict)),
+                ("window_start", models.DateTimeField()),
+                ("window_end", models.DateTimeField(null=True)),
+                ("found_nodes", models.JSONField(default=list)),
+                ("identity", models.JSONField(default=dict)),
+                ("missing", models.JSONField(default=list)),
+                ("stop_reason", models.TextField(blank=True)),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="collections",
+                        to="incidents.agreement",
+                    ),
+                ),
+                ("follow_ups", models.ManyToManyField(related_name="+", to="incidents.agreement")),
+                (
+                    "retry_of",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="retry",
+                        to="incidents.collection",
+                    ),
+                ),
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="collection",
+                        to="incidents.job",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Notification",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("assigned", "Assigned"),
+                            ("mentioned", "Mentioned"),
+                            ("review-requested", "Review Requested"),
+                            ("changes-requested", "Changes Requested"),
+                            ("signed-off", "Signed Off"),
+                        ],
+                        max_length=30,
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notifications",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "recipient",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Read",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt", models.PositiveSmallIntegerField(default=1)),
+                ("request", models.TextField()),
+                ("at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "result",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("read", "read"),
+                            ("cut", "cut"),
+                            ("absent", "absent"),
+                            ("denied", "denied"),
+                            ("timed-out", "timed-out"),
+                            ("failed", "failed"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                ("size", models.PositiveBigIntegerField(default=0)),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reads",
+                        to="incidents.agreement",
+                    ),
+                ),
+                (
+                    "collection",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reads",
+                        to="incidents.collection",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Review",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("requested_at", models.DateTimeField(auto_now_add=True)),
+                ("requested_revision", models.PositiveIntegerField()),
+                ("note", models.TextField(blank=True)),
+                (
+                    "outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("changes-requested", "Changes requested"),
+                            ("signed-off", "Signed off"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("answered_at", models.DateTimeField(null=True)),
+                ("answered_revision", models.PositiveIntegerField(null=True)),
+                ("verdict", models.TextField(blank=True)),
+                (
+                    "answered_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "asked",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "requested_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-pk",),
+            },
+        ),
+        migrations.CreateModel(
             name="Row",
             fields=[
                 (
@@ -471,6 +1179,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("cause", models.CharField(blank=True, db_index=True, max_length=100)),
+                ("analysis", models.CharField(blank=True, max_length=100)),
                 (
                     "engine_status",
                     models.CharField(
@@ -573,6 +1282,47 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Comment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(auto_now_add=True)),
+                ("text", models.TextField()),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="comments",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "row",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="comments",
+                        to="incidents.row",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
             name="Cell",
             fields=[
                 (
@@ -617,6 +1367,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("node", models.CharField(blank=True, db_index=True, max_length=253)),
+                ("uuid", models.CharField(blank=True, db_index=True, max_length=100)),
+                ("bus_id", models.CharField(blank=True, max_length=20)),
+                ("cause", models.CharField(blank=True, max_length=100)),
+                ("xid", models.PositiveIntegerField(null=True)),
+                ("when", models.CharField(blank=True, max_length=40)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sightings",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SignInLink",
             fields=[
                 (
@@ -637,6 +1412,52 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="SignOff",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "mark",
+                    models.CharField(
+                        choices=[
+                            ("rehearsal", "Rehearsal"),
+                            ("hardware-validated", "Hardware-validated"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("signed_at", models.DateTimeField()),
+                ("report_text", models.TextField(blank=True)),
+                ("header", models.JSONField()),
+                ("public_key", models.CharField(max_length=60)),
+                ("signature", models.CharField(max_length=100)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="sign_offs",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "signed_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-pk",),
+            },
         ),
         migrations.CreateModel(
             name="SkippedFile",
@@ -661,6 +1482,107 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Target",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=80)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("kubernetes", "Kubernetes cluster"),
+                            ("host", "GPU host"),
+                            ("slurm", "Slurm login node"),
+                            ("prometheus", "Prometheus"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("is_lab", models.BooleanField()),
+                ("settings", models.JSONField(default=dict)),
+                ("sealed_secrets", models.BinaryField()),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                ("retired_at", models.DateTimeField(null=True)),
+                ("identity", models.JSONField(default=dict)),
+                ("confirmed_at", models.DateTimeField(null=True)),
+                ("doubt", models.TextField(blank=True)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "confirmed_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="targets",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("name",),
+            },
+        ),
+        migrations.AddField(
+            model_name="agreement",
+            name="target",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="agreements",
+                to="incidents.target",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Sweep",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("requested_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "requested_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sweeps",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-pk",),
             },
         ),
         migrations.CreateModel(
@@ -696,6 +1618,73 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Quarantine",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("project", models.TextField(blank=True)),
+                ("test", models.TextField()),
+                ("owner", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("expires_at", models.DateTimeField()),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="quarantines",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("cause", models.CharField(max_length=100)),
+                ("subject_names", models.JSONField()),
+                ("reason", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mutes",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("expires_at",),
+            },
+        ),
+        migrations.CreateModel(
             name="Membership",
             fields=[
                 (
@@ -716,6 +1705,7 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
+                ("is_from_groups", models.BooleanField(default=False)),
                 (
                     "user",
                     models.ForeignKey(
@@ -734,6 +1724,50 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("responder", "Responder"),
+                            ("reviewer", "Reviewer"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("token_sha256", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "invited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
         migrations.AddField(
             model_name="incident",
             name="team",
@@ -742,6 +1776,184 @@ class Migration(migrations.Migration):
                 related_name="incidents",
                 to="incidents.team",
             ),
+        ),
+        migrations.CreateModel(
+            name="Drill",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("files", models.JSONField()),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="derived_drills",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drills",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="DefaultOwner",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=80)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="default_owners",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="ciroster",
+            name="team",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="incidents.team",
+            ),
+        ),
+        migrations.CreateModel(
+            name="ApiToken",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("label", models.CharField(max_length=80)),
+                ("token_sha256", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="api_tokens",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="AlertRoute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=400)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alert_routes",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alert_routes",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("name", models.TextField()),
+                ("summary", models.TextField(blank=True)),
+                ("labels", models.TextField(blank=True)),
+                ("node", models.CharField(blank=True, max_length=253)),
+                ("subject", models.TextField(blank=True)),
+                ("started_at", models.DateTimeField()),
+                ("resolved_at", models.DateTimeField(null=True)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="incidents.team",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Upload",
@@ -766,6 +1978,7 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
+                ("attestation", models.JSONField(null=True)),
                 ("size", models.PositiveBigIntegerField()),
                 ("spool_id", models.UUIDField(unique=True)),
                 ("spool_key", models.BinaryField()),
@@ -781,6 +1994,107 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ("pk",),
             },
+        ),
+        migrations.CreateModel(
+            name="Visit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("node", models.CharField(blank=True, max_length=253)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("held_until", models.DateTimeField(db_index=True, null=True)),
+                ("error", models.TextField(blank=True)),
+                ("results", models.JSONField(default=dict)),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="incidents.agreement",
+                    ),
+                ),
+                (
+                    "sweep",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="visits",
+                        to="incidents.sweep",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                (
+                    "incident",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="incidents.incident",
+                    ),
+                ),
+                ("drill", models.CharField(max_length=60)),
+                ("layer", models.CharField(max_length=20)),
+                ("topics", models.JSONField(default=list)),
+                ("checks", models.JSONField(default=list)),
+                ("submitted_at", models.DateTimeField(null=True)),
+                ("is_solved", models.BooleanField(default=False)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="replays",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[
+                (
+                    "incident",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="incidents.incident",
+                    ),
+                ),
+                ("currency", models.CharField(blank=True, max_length=20)),
+                ("months", models.PositiveSmallIntegerField(null=True)),
+                ("utilisation", models.PositiveSmallIntegerField(null=True)),
+                ("reasons", models.TextField(blank=True)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                (
+                    "recommended",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.configuration",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="decisions",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Chunk",
@@ -811,9 +2125,115 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="CiFailure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("test", models.TextField()),
+                ("key", models.BigIntegerField()),
+                ("owner", models.TextField(blank=True)),
+                ("message", models.TextField(blank=True)),
+                ("passed_on_retry", models.BooleanField(default=False)),
+                (
+                    "verdict",
+                    models.CharField(
+                        choices=[
+                            ("infrastructure", "Infrastructure"),
+                            ("flaky", "Flaky"),
+                            ("regression", "Regression"),
+                            ("undetermined", "Undetermined"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("follows", models.CharField(blank=True, max_length=20)),
+                (
+                    "first_bad",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.cirun",
+                    ),
+                ),
+                (
+                    "last_good",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.cirun",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="failures",
+                        to="incidents.cirun",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("run", "key"), name="failure_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ComponentNote",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("responsibility", models.CharField(max_length=20)),
+                ("owner", models.TextField(blank=True)),
+                ("answers", models.JSONField(default=dict)),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "edited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="component_notes",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("incident", "responsibility"), name="one_note_each"
+                    )
+                ],
+            },
+        ),
         migrations.AddConstraint(
             model_name="event",
             constraint=models.UniqueConstraint(fields=("incident", "sequence"), name="one_chain"),
+        ),
+        migrations.AddConstraint(
+            model_name="review",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("outcome", "")), fields=("incident",), name="one_open_review"
+            ),
         ),
         migrations.AddConstraint(
             model_name="row",
@@ -825,6 +2245,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="cell",
             constraint=models.UniqueConstraint(fields=("row", "column"), name="cell_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="signoff",
+            constraint=models.UniqueConstraint(fields=("incident", "revision"), name="sign_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="target",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("retired_at", None)),
+                fields=("team", "name"),
+                name="target_once",
+            ),
         ),
         migrations.AddConstraint(
             model_name="redactionpattern",
@@ -840,4 +2272,45 @@ class Migration(migrations.Migration):
                 fields=["team", "state", "-updated_at"], name="incidents_i_team_id_b35c72_idx"
             ),
         ),
+        migrations.AddIndex(
+            model_name="incident",
+            index=models.Index(fields=["-updated_at", "-id"], name="latest_incidents"),
+        ),
+        migrations.AddConstraint(
+            model_name="defaultowner",
+            constraint=models.UniqueConstraint(fields=("team", "key"), name="one_default_owner"),
+        ),
+        migrations.AddIndex(
+            model_name="cirun",
+            index=models.Index(
+                fields=["team", "started_at"], name="incidents_c_team_id_f812a3_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="cirun",
+            index=models.Index(
+                fields=["team", "project", "started_at"], name="incidents_c_team_id_13185c_idx"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="cirun",
+            constraint=models.UniqueConstraint(fields=("team", "fingerprint"), name="run_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="ciroster",
+            constraint=models.UniqueConstraint(fields=("team", "sha256"), name="roster_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="alertroute",
+            constraint=models.UniqueConstraint(fields=("team", "key"), name="one_route"),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["incident", "node"], name="alert_nodes"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(fields=("team", "fingerprint"), name="alert_once"),
+        ),
+        migrations.RunPython(index_trigrams, migrations.RunPython.noop),
     ]

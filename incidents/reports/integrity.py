@@ -1,18 +1,17 @@
 """Finds what has been altered in the database since Sixlayer wrote it."""
 
 import hashlib
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
 
 from django.db.models import Model
 
 from incidents import signing
 from incidents.canonical import digest
-from incidents.models import Cell, Event, Evidence, Incident, Origin, SignOff
+from incidents.models import Cell, Event, Incident, SignOff
 from incidents.models.decision import Configuration, Decision, Exhibit
+from incidents.reports.custody import cited_by, evidence_problems, expired_ids
 
 SIGN_OFF = "sign-off 1"
 # Stored digests depend on these lists. A new field needs a new format, not an entry here.
@@ -66,7 +65,7 @@ def problems_of(incident: Incident) -> list[str]:
     events = list(incident.events.select_related("payload"))
     found = [
         *_history(incident, events),
-        *_evidence(incident, events),
+        *evidence_problems(incident, events),
         *_words(incident, events),
     ]
     if incident.content_sha256 not in ("", content_digest(incident)):
@@ -102,25 +101,6 @@ def is_authentic(sign_off: SignOff) -> bool:
     )
 
 
-def cited_by(report: dict[str, Any]) -> set[str]:
-    """The ids of the files that a report rests on, which retention must leave."""
-    # Attested files give its device and workload; one file may show the recovery.
-    return set(_evidence_ids(report)) | {
-        each["id"]
-        for each in report["evidence"]
-        if each["attestation"] or each["name"] == report["recovery_evidence"]
-    }
-
-
-def _evidence_ids(data: object) -> Iterator[str]:
-    """Rows, the component map and a decision's exhibits all cite by this key."""
-    if isinstance(data, dict) and data.get("evidence_id"):
-        yield str(data["evidence_id"])
-    if isinstance(data, dict | list):
-        for part in data.values() if isinstance(data, dict) else data:
-            yield from _evidence_ids(part)
-
-
 def _history(incident: Incident, events: list[Event]) -> Iterator[str]:
     previous, has_purge = "", False
     for event in events:
@@ -141,49 +121,6 @@ def _history(incident: Incident, events: list[Event]) -> Iterator[str]:
         incident.revision,
     ):
         yield "its last events were removed, or its revision altered"
-
-
-def evidence_as_told(events: Iterable[Event]) -> dict[int, dict[str, Any]]:
-    """By id, what the history still says of each file."""
-    told: dict[int, dict[str, Any]] = {}
-    for event in events:
-        data = event.data or {}
-        if event.kind == Event.Kind.EVIDENCE_PURGED:
-            told.pop(data.get("evidence", 0), None)
-            for pk, origin in data.get("origins", {}).items():
-                told.setdefault(int(pk), {})["origin"] = origin
-        elif data and event.kind in (Event.Kind.EVIDENCE_ADDED, Event.Kind.EVIDENCE_ATTESTED):
-            told.setdefault(data["evidence"], {}).update(data)
-    return told
-
-
-def _evidence(incident: Incident, events: list[Event]) -> Iterator[str]:
-    told, expired = evidence_as_told(events), _expired(events)
-    for evidence in incident.evidence.admitted().defer("parts"):
-        recorded = told.pop(evidence.pk, {})
-        if evidence.is_expired and evidence.pk in expired:
-            continue
-        if evidence.is_purged:
-            if recorded:
-                yield f"evidence {evidence.pk} was removed without a purge"
-        elif not _is_as_told(evidence, recorded):
-            yield f"evidence {evidence.pk} was altered"
-    yield from (f"evidence {pk} was removed" for pk in told)
-
-
-def _expired(events: list[Event]) -> set[int]:
-    said = (event.data for event in events if event.kind == Event.Kind.EVIDENCE_EXPIRED)
-    return {pk for data in said if data for pk in data["expired"]}
-
-
-def _is_as_told(evidence: Evidence, recorded: dict[str, Any]) -> bool:
-    known = recorded.keys() & {"name", "sha256", "attestation"}
-    return (
-        evidence.origin == recorded.get("origin")
-        and bool(evidence.attestation) == (evidence.origin == Origin.ATTESTED)
-        and all(getattr(evidence, key) == recorded[key] for key in known)
-        and evidence.sha256 == text_digest(evidence)
-    )
 
 
 def _words(incident: Incident, events: list[Event]) -> Iterator[str]:
@@ -217,22 +154,12 @@ def _sign_off(sign_off: SignOff, events: list[Event]) -> Iterator[str]:
     if not sign_off.report and not any(purges):
         yield "lost its report without a purge"
     if sign_off.report and not sign_off.is_superseded:
-        gone = set(map(str, _expired(events))) - cited_by(sign_off.report)
+        gone = set(map(str, expired_ids(events))) - cited_by(sign_off.report)
         listed = (each for each in sign_off.report["evidence"] if each["id"] not in gone)
         signed = {(each["id"], each["sha256"], each["origin"]) for each in listed}
         stored = {(str(e.pk), e.sha256, e.origin) for e in incident.evidence.readable()}
         if (sign_off.report["content_sha256"], signed) != (content_digest(incident), stored):
             yield "signs other rows or evidence than those stored"
-
-
-def text_digest(evidence: Evidence) -> str:
-    found = hashlib.sha256()
-    try:
-        for text in evidence.text():
-            found.update(text)
-    except zlib.error:
-        return ""
-    return found.hexdigest()
 
 
 def _plain(value: object) -> object:

@@ -1,19 +1,18 @@
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from diagnosis.facts.layer import Layer
-from diagnosis.facts.subject import Subject
-from incidents.access import access_row, access_team, has_role, teams_of
-from incidents.actions import mutes, planning, sweeps
+from incidents.access import access_team, has_role, teams_of
+from incidents.actions import planning, sweeps
 from incidents.actions.collections import in_window
 from incidents.actions.incidents import open_by_collecting
 from incidents.actions.membership import configure_fleet
 from incidents.collectors.scope import Focus, Invalid
 from incidents.forms.fields import Form
-from incidents.forms.fleet import FleetSettingsForm, MuteForm
+from incidents.forms.fleet import FleetSettingsForm
 from incidents.models import IncidentNode, Role, Team
 from incidents.presenters import listing, memory
 from incidents.presenters.fleet import Grid, latest_of
@@ -111,7 +110,7 @@ def overview(request: Request, team_id: int) -> HttpResponse:
 @require_safe
 def node(request: Request, team_id: int, node: str) -> HttpResponse:
     team = access_team(request.user, team_id)
-    node = _printable(node)
+    node = printable(node)
     sightings = list(memory.sightings_of(team).filter(node=node)[: 10 * MAX_LISTED])
     context = {
         "name": node,
@@ -129,7 +128,7 @@ def node(request: Request, team_id: int, node: str) -> HttpResponse:
 @require_safe
 def gpu(request: Request, team_id: int, gpu: str) -> HttpResponse:
     team = access_team(request.user, team_id)
-    sightings = list(memory.on_gpu(team, _printable(gpu))[: 10 * MAX_LISTED])
+    sightings = list(memory.on_gpu(team, printable(gpu))[: 10 * MAX_LISTED])
     context = {
         "name": gpu,
         "incidents": list(dict.fromkeys(each.incident for each in sightings))[:MAX_LISTED],
@@ -167,41 +166,7 @@ def investigate(request: Request, team_id: int, node: str) -> HttpResponse:
     )
 
 
-def mute_row(request: Request, row_id: int) -> HttpResponse:
-    row = access_row(request.user, row_id, Role.RESPONDER)
-    if not row.incident.is_real:  # A drill's made-up node may share a real one's name.
-        raise Http404
-    return _mute(request, row.incident.team, row.cause, row.subject, row.get_absolute_url())
-
-
-def mute_finding(request: Request, team_id: int, node: str, cause: str) -> HttpResponse:
-    team = access_team(request.user, team_id, Role.RESPONDER)
-    subject = Subject(host=_printable(node))
-    return _mute(request, team, _printable(cause)[:100], subject, reverse("fleet", args=[team.pk]))
-
-
-@require_POST
-def unmute(request: Request, team_id: int, mute_id: int) -> HttpResponse:
-    team = access_team(request.user, team_id, Role.RESPONDER)
-    mutes.unmute(get_object_or_404(team.mutes.all(), pk=mute_id))
-    return redirect("fleet", team.pk)
-
-
-def _mute(request: Request, team: Team, cause: str, subject: Subject, then: str) -> HttpResponse:
-    form = MuteForm(posted(request))
-    return edit(
-        request,
-        form,
-        lambda: mutes.mute(team, cause, subject, actor=request.user, **form.cleaned_data),
-        then=then,
-        heading=f"Mute {cause} for {subject}",
-        intro="It stays visible as muted, in incidents and in sweeps.",
-        submit="Mute",
-        layout="pair",
-    )
-
-
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     if not name.isprintable():
         raise Http404
     return name

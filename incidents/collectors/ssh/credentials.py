@@ -45,10 +45,6 @@ class Login:
     jump: str = ""
 
     @property
-    def is_fleet(self) -> bool:
-        return NODE in self.address
-
-    @property
     def identity(self) -> dict[str, str]:
         """What a person confirms."""
         keys = _described(self.known_hosts)

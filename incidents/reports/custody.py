@@ -1,0 +1,80 @@
+"""Holds each stored file against what the history says of it."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from incidents.models import Event, Evidence, Incident, Origin
+
+
+def cited_by(report: dict[str, Any]) -> set[str]:
+    """The ids of the files that a report rests on, which retention must leave."""
+    # Attested files give its device and workload; one file may show the recovery.
+    return set(_evidence_ids(report)) | {
+        each["id"]
+        for each in report["evidence"]
+        if each["attestation"] or each["name"] == report["recovery_evidence"]
+    }
+
+
+def _evidence_ids(data: object) -> Iterator[str]:
+    """Rows, the component map and a decision's exhibits all cite by this key."""
+    if isinstance(data, dict) and data.get("evidence_id"):
+        yield str(data["evidence_id"])
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _evidence_ids(part)
+
+
+def evidence_as_told(events: Iterable[Event]) -> dict[int, dict[str, Any]]:
+    """By id, what the history still says of each file."""
+    told: dict[int, dict[str, Any]] = {}
+    for event in events:
+        data = event.data or {}
+        if event.kind == Event.Kind.EVIDENCE_PURGED:
+            told.pop(data.get("evidence", 0), None)
+            for pk, origin in data.get("origins", {}).items():
+                told.setdefault(int(pk), {})["origin"] = origin
+        elif data and event.kind in (Event.Kind.EVIDENCE_ADDED, Event.Kind.EVIDENCE_ATTESTED):
+            told.setdefault(data["evidence"], {}).update(data)
+    return told
+
+
+def evidence_problems(incident: Incident, events: list[Event]) -> Iterator[str]:
+    told, expired = evidence_as_told(events), expired_ids(events)
+    for evidence in incident.evidence.admitted().defer("parts"):
+        recorded = told.pop(evidence.pk, {})
+        if evidence.is_expired and evidence.pk in expired:
+            continue
+        if evidence.is_purged:
+            if recorded:
+                yield f"evidence {evidence.pk} was removed without a purge"
+        elif not _is_as_told(evidence, recorded):
+            yield f"evidence {evidence.pk} was altered"
+    yield from (f"evidence {pk} was removed" for pk in told)
+
+
+def expired_ids(events: list[Event]) -> set[int]:
+    said = (event.data for event in events if event.kind == Event.Kind.EVIDENCE_EXPIRED)
+    return {pk for data in said if data for pk in data["expired"]}
+
+
+def _is_as_told(evidence: Evidence, recorded: dict[str, Any]) -> bool:
+    known = recorded.keys() & {"name", "sha256", "attestation"}
+    return (
+        evidence.origin == recorded.get("origin")
+        and bool(evidence.attestation) == (evidence.origin == Origin.ATTESTED)
+        and all(getattr(evidence, key) == recorded[key] for key in known)
+        and evidence.sha256 == text_digest(evidence)
+    )
+
+
+def text_digest(evidence: Evidence) -> str:
+    found = hashlib.sha256()
+    try:
+        for text in evidence.text():
+            found.update(text)
+    except zlib.error:
+        return ""
+    return found.hexdigest()
