@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from diagnosis.analyses.bad_input import BadInput
@@ -137,13 +138,16 @@ def from_json(name: str, values: list[tuple[int, Any]]) -> Sheet:
 
 
 def _flattened(item: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    nested = [value for value in item.values() if isinstance(value, dict)]
+    uses = Counter(key for each in (item, *nested) for key in each)
     for key, value in item.items():
         if not isinstance(value, dict):
             yield key_of(key), value
             continue
         # {"stages_ms": {"retrieval": 590}} gives its unit to what it holds.
         scale = time_unit(key_of(key))[1]
-        for inner, cell in value.items():
+        for own, cell in value.items():
+            inner = f"{time_unit(key_of(key))[0]}_{own}" if uses[own] > 1 else own
             needs_unit = scale and not time_unit(key_of(inner))[1]
             yield key_of(f"{inner}_{key_of(key).rpartition('_')[2]}" if needs_unit else inner), cell
 
@@ -161,6 +165,12 @@ def from_csv(file: TextFile) -> Sheet:
     if not first:
         raise BadInput(f"{file.name} needs a header row, and rows of numbers under it.")
     keys = [key_of(cell) for cell in rows[first - 1][1]]
+    if first > 1 and set(keys) <= {*MILLISECONDS, "percent", ""}:  # A row of units.
+        headings = zip_longest(rows[first - 2][1], keys, fillvalue="")
+        keys = [
+            key if (key := key_of(name)).endswith(f"_{unit}") else key_of(f"{name} {unit}")
+            for name, unit in headings
+        ]
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise BadInput(f"{file.name} has two columns named {twice[0]}.")
     records = []
@@ -178,7 +188,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if any(cells) and not cells[0].startswith(("# ", "sep=")):
+        if any(cells) and not cells[0].startswith(("# ", "sep=", "```")):
             yield reader.line_num, cells
 
 

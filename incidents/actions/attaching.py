@@ -2,21 +2,27 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import transaction
 
 from diagnosis.analyses.proposal import Proposal
+from diagnosis.facts.subject import Subject
+from diagnosis.reasoning.next_check import shown
+from diagnosis.table import Part
 from diagnosis.workload_files.text import TextFile
 from incidents.actions.admitting import admit
 from incidents.actions.history import lock_unclosed, record_many
 from incidents.actions.incidents import Details, create_incident
 from incidents.actions.jobs import request_diagnosis, start
+from incidents.actions.merging import as_json
 from incidents.actions.refusals import Refused
 from incidents.actions.staging import Batch
 from incidents.actions.summary import summarise
 from incidents.models import Event, Evidence, Incident, Origin, Row, Team, User
+
+INPUT_FORMAT = "analysis-input"
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ def attach(to: Incident | Team, what: Attachment, *, actor: User, origin: Origin
         needed = {each.pk for each in what.present.values()}
         if incident.evidence.readable().filter(pk__in=needed).count() < len(needed):
             raise Refused("Some of the evidence has been purged since. Run the analysis again.")
-        if any(each.origin == Origin.SYNTHETIC for each in what.present.values()):
+        if incident.is_drill or any(e.origin == Origin.SYNTHETIC for e in what.present.values()):
             origin = Origin.SYNTHETIC
         cited = {**what.present, **store(incident, what.files, actor, origin)}
         write_rows(incident, what.rows, actor, cited)
@@ -59,7 +65,11 @@ def store(
         batch.read(file.name, io.BytesIO(file.text.encode()), origin=origin, is_paste=False)
         if batch.skipped:
             raise Refused(f"{batch.skipped[0].name} cannot be stored. {batch.skipped[0].reason}")
-        staged[file.name] = batch.staged[-1]
+        staged[file.name] = evidence = batch.staged[-1]
+        if not evidence.formats:  # The engine has no reader for it, and yet it was understood.
+            evidence.formats = [INPUT_FORMAT]
+            evidence.parts = [asdict(Part((1, evidence.line_count), None, (INPUT_FORMAT,)))]
+            evidence.save(update_fields=["formats", "parts"])
     # Attaching again with the same input is no news, so it is not listed as a skipped file.
     here = {(e.name, e.sha256, e.origin): e for e in incident.evidence.readable().defer("parts")}
     for name, each in staged.items():
@@ -81,9 +91,13 @@ def write_rows(
     added = []
     for each in proposals:
         fields = _fields(each, incident.team, cited)
+        key = f"{each.family}/{each.name}"
+        # A decision was about the figures of its time, so new figures get a new row.
+        decided = incident.rows.filter(analysis=key).exclude(decision="")
+        decided.exclude(observation=fields["observation"]).update(analysis=f"{key}/earlier")
         row, _ = Row.objects.update_or_create(
             incident=incident,
-            analysis=f"{each.family}/{each.name}",
+            analysis=key,
             defaults=fields | {"added_by": actor, "is_indicated": True},
         )
         said = {name: fields[name] for name in ("layer", "engine_status", "citations")}
@@ -93,15 +107,14 @@ def write_rows(
 
 
 def _fields(proposal: Proposal, team: Team, cited: Mapping[str, Evidence]) -> dict[str, Any]:
-    check = {"layer": proposal.layer, "command": team.redact(proposal.command), "look_for": None}
     return {
         "layer": proposal.layer,
         "engine_status": proposal.status,
         "title": proposal.title,
         "observation": team.redact(proposal.observation),
         "hypothesis": team.redact(proposal.hypothesis),
-        "missing_evidence": proposal.missing_evidence,
-        "next_check": check if proposal.command else None,
+        "missing_evidence": team.redact(proposal.missing_evidence),
+        "next_check": as_json(proposal.check and shown(proposal.check, Subject())),
         "owner": proposal.owner,
         "citations": [
             {

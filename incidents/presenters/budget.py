@@ -56,7 +56,11 @@ class ShownBudget:
         present = {stated.file: file for _, stated, file in self.from_evidence}
         cited = [Cited(stated.file, stated.line) for _, stated, _ in self.from_evidence]
         if self.config:
-            files.append(self.config)
+            # A copy would outlive a purge of the original.
+            if (stored := self.prefill.config) and stored.whole_text() == self.config.text:
+                present[self.config.name] = stored
+            else:
+                files.append(self.config)
             cited.insert(0, Cited(self.config.name))
         return Attachment(
             "Will it fit in GPU memory?", [budget_row(self.budget, cited)], files, present

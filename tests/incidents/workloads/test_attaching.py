@@ -64,16 +64,27 @@ def test_a_budget_row_is_open_and_cites_its_inputs_as_assumptions(attach, incide
     assert "Over the memory budget" in [
         each["title"] for each in api_of(alice).show(incident.pk)["rows"]
     ]
+    assert row.next_check["id"] == "gpu-samples"
     assert problems_of(incident) == []
+
+
+@pytest.mark.parametrize("format", ["md", "html", "csv", "json"])
+def test_an_export_carries_the_analyses(attach, client, incident, format):
+    attach("budget", **BUDGET)
+    attach("latency", paste=TIMINGS)
+    text = client.get(f"/incidents/{incident.pk}/export", {"format": format}).text
+    assert all(each in text for each in ("not measured", "largest measured stage"))
 
 
 def test_the_inputs_give_the_engine_no_rows(client, team):
     client.post("/budget", BUDGET | {"attach": 1, "to": f"new-{team.pk}"})
-    assert [row.analysis for row in Incident.objects.get().rows.all()] == ["budget/over"]
+    incident = Incident.objects.get()
+    assert [row.analysis for row in incident.rows.all()] == ["budget/over"]
+    assert "Nothing was recognised" not in client.get(incident.get_absolute_url()).text
 
 
 def test_a_memory_row_offers_the_budget_filled_in_from_the_evidence(client, opened, attach):
-    files = upload("config.json", CONFIG), upload("gpu.csv", SNAPSHOT.format(used=0))
+    files = upload("llama.json", CONFIG), upload("gpu.csv", SNAPSHOT.format(used=0))
     incident = opened(KV_CACHE_LOG, *files)
     assert "Work out the memory budget" in client.get(incident.get_absolute_url()).text
     filled = client.get(f"/incidents/{incident.pk}/budget").context["form"].initial
@@ -87,7 +98,8 @@ def test_a_memory_row_offers_the_budget_filled_in_from_the_evidence(client, open
     [row] = attach("budget", incident, **filled | {"concurrency": "2"}).values()
     assert "131072 (read from paste-1.txt, line 2)" in quoted(row)
     assert "Concurrent requests: 2 (typed)" in quoted(row)
-    assert incident.evidence.filter(name="config.json").count() == 1
+    assert '"llama"' in quoted(row)
+    assert not incident.evidence.filter(name="config.json").exists()
     assert "A concurrency of 2 at 131,072" in client.get(f"/incidents/{incident.pk}/budget").text
 
 
@@ -152,3 +164,15 @@ def test_nothing_is_attached_to_or_read_from_another_team(client_of, omar, incid
     assert client.post("/budget", BUDGET | {"attach": 1, "to": incident.pk}).status_code == 422
     data = {"evidence": incident.evidence.get().pk, "attach": 1, "to": own}
     assert "Select a valid choice" in str(client.post("/latency", data).context["form"].errors)
+
+
+def test_a_confirmation_does_not_move_to_new_figures(attach, bob):
+    [first] = attach("budget", **BUDGET).values()
+    rule(first, RowStatus.CONFIRMED, bob)
+    [second] = attach("budget", **BUDGET | {"gpu_memory": "80GiB", "concurrency": 200}).values()
+    kept = first.incident.rows.get(pk=first.pk)
+    assert (second.status, kept.status, kept.observation) == (
+        "open",
+        "confirmed",
+        first.observation,
+    )

@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from diagnosis.intake import SYNTHETIC_MARKER
 from incidents.actions.ci import judging
 from incidents.models import Incident
 from incidents.models.ci import CiFailure, CiRoster, Quarantine
@@ -126,7 +127,8 @@ def test_a_regression_reaches_the_incident_as_a_row(alice, client):
     runs = [submit(alice, ["a"], ["a"] * bool(n), commit=commit(n)) for n in range(3)]
     page = client.post(f"{runs[-1].get_absolute_url()}/incident", follow=True)
     row = Incident.objects.get().rows.get(analysis="ci/regression")
-    assert (row.status, row.command) == ("open", f"git bisect start {commit(1)} {commit(0)}")
+    assert row.status == "open"
+    assert f"git bisect start {commit(1)} {commit(0)}" in row.missing_evidence
     [(_, line)] = row.incident.evidence.first().lines(*row.citations[0]["lines"])
     assert line.startswith("suite::a is regression")
     assert runs[-1].get_absolute_url() in page.text
@@ -166,3 +168,16 @@ def test_another_teams_run_is_not_reached_through_ones_own(alice, omar, client_o
     run, own = submit(alice, failed=["a"]), omar.memberships.get().team_id
     for path in (f"runs/{run.pk}", f"failures/{run.failures.get().pk}"):
         assert client_of(omar).get(f"/teams/{own}/ci/{path}").status_code == 404
+
+
+def test_a_runner_that_fails_a_different_test_each_time_is_found(alice):
+    for number, test in enumerate("abc"):
+        submit(alice, "abc", runner="good", commit=commit(number))
+        submit(alice, "abc", [test], runner="bad", commit=commit(number))
+    assert verdicts() == ["infrastructure"] * 3
+
+
+def test_an_incident_from_a_synthetic_run_is_synthetic_throughout(alice, client):
+    run = submit(alice, failed=["a"], log=f"{SYNTHETIC_MARKER}\n{XID}")
+    client.post(f"{run.get_absolute_url()}/incident")
+    assert {each.origin for each in Incident.objects.get().evidence.all()} == {"synthetic"}
