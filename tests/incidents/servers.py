@@ -9,11 +9,13 @@ import secrets
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -92,6 +94,15 @@ def kill_all(process):
     process.wait()
 
 
+@cache
+def _migrated_database():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(Path(folder))
+        site.run("verify", check=True)
+        with closing(sqlite3.connect(site.home / "sixlayer.sqlite3")) as database:
+            return database.serialize()
+
+
 class Site:
     def __init__(self, folder, command=(SIXLAYER,), **environment):
         folder.mkdir(exist_ok=True)
@@ -100,12 +111,19 @@ class Site:
         inherited = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
         self.environment = inherited | {"SIXLAYER_HOME": str(self.home)} | environment
 
+    def skip_migrating(self):
+        """Migrating is most of a first start."""
+        if "DATABASE_URL" not in self.environment and not self.home.exists():
+            self.home.mkdir()
+            (self.home / "sixlayer.sqlite3").write_bytes(_migrated_database())
+
     def run(self, *arguments, **options):
         usual = {"capture_output": True, "text": True, "timeout": PATIENCE_SECONDS}
         return subprocess.run([*self.command, *arguments], env=self.environment, **usual | options)
 
     def call(self, function, *arguments):
         """Runs a function of the tests in a process that has opened this site."""
+        self.skip_migrating()
         python = [*self.command[:-1], sys.executable, "-m", "tests.incidents.inside"]
         result = subprocess.run(
             [*python, function],
@@ -118,6 +136,7 @@ class Site:
         return pickle.loads(result.stdout)
 
     def link_for(self, name, team, role="admin"):
+        self.skip_migrating()
         return self.run("user", "add", name, "--team", team, "--role", role).stdout.strip()
 
     @property
@@ -125,7 +144,9 @@ class Site:
         return re.search(r"http://\S+token=\S+", self.log.read_text())[0]
 
     @contextmanager
-    def serving(self, *arguments):
+    def serving(self, *arguments, migrates=False):
+        if not migrates:
+            self.skip_migrating()
         command = [*self.command, "serve", "--port", str(self.port), *arguments]
         with (
             self.log.open("w") as log,

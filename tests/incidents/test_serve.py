@@ -55,7 +55,7 @@ def race(visitor):
 
 
 def test_a_new_site_serves_the_demo_and_keeps_its_data_over_a_restart(site):
-    with site.serving("--demo") as process:
+    with site.serving("--demo", migrates=True) as process:
         visitor = Visitor(site.printed_link)
         assert visitor.get("/").count('class="tag synthetic"') == 4
     assert process.returncode == 0

@@ -54,7 +54,7 @@ def check_installation(venv, folder):
     site = Site(folder, command=[venv / "bin/sixlayer"])
     diagnosed = site.run("diagnose", "-", "--format", "json", input=XID_79)
     assert json.loads(diagnosed.stdout)["rows"][0]["cause"] == OFF_BUS
-    with site.serving("--demo"):
+    with site.serving("--demo", migrates=True):
         visitor = Visitor(site.printed_link)
         assert "Nightly training" in visitor.get("/")
         assert visitor.post("/", team=1, uploads=upload("journal.log", log_of(2))) == 200

@@ -25,7 +25,7 @@ def test_the_server_is_killed_while_people_work_and_an_upload_is_half_read(tmp_p
         for each in people:
             each.start()
         wait_until(lambda: len(shift.signed) >= 2)
-        large = shift.upload(log_of(100))["id"]
+        large = shift.upload(log_of(60))["id"]
         staged = (
             f"SELECT 1 FROM incidents_evidence WHERE state = 'staged' AND incident_id = {large}"
         )
