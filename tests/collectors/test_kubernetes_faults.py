@@ -79,7 +79,8 @@ def test_a_busy_server_is_asked_again(cluster):
         (lambda: (403, "{}"), "denied (403)"),
         (lambda: (500, "<html>"), "an error (500)"),
         (lambda: (200, "<html>"), "not a list"),
-        (lambda: time.sleep(3), "no answer in time"),
+        # Not passed on after the pause, or it would land in the next test's audit log.
+        (lambda: time.sleep(3) or (504, ""), "no answer in time"),
     ],
 )
 def test_a_failed_read_is_missing_evidence_and_the_rest_is_kept(cluster, monkeypatch, reply, why):
