@@ -22,7 +22,7 @@ def upload(site: Site, visitor: Visitor, token: str, megabytes: int) -> tuple[st
     team = re.findall(r'name="team" value="(\d+)"', visitor.get("/"))[0]
     start = time.perf_counter()
     with path.open("rb") as file:
-        assert visitor.post("/", team=team, files=file) == 200
+        assert visitor.post("/", team=team, uploads=file) == 200
     id = api(site, token, "/incidents")["items"][0]["id"]
     while (incident := api(site, token, f"/incidents/{id}"))["pending"]:
         time.sleep(0.5)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -13,7 +14,7 @@ from django.utils import timezone
 from incidents.actions.alert_subjects import About
 from incidents.actions.automatic import automatic_agreements, collect_for, is_stale
 from incidents.actions.collections import LOOK_BACK
-from incidents.actions.history import lock, remark
+from incidents.actions.history import lock, remark, remark_on_each
 from incidents.actions.incidents import Details, create_incident
 from incidents.actions.jobs import request_diagnosis, wake_worker
 from incidents.actions.summary import add_nodes
@@ -139,6 +140,7 @@ def _join(team: Team, groups: dict[Incident, list[_Parsed]]) -> None:
     seen = set(earlier.distinct())
     Alert.objects.bulk_create(alerts, batch_size=500)
     agreements = automatic_agreements(team) if groups else []
+    told = {}
     for incident, group in groups.items():
         unseen = [each for each in group if (incident.pk, each.alert.node) not in seen]
         add_nodes(incident, {each.alert.node for each in unseen})
@@ -146,8 +148,9 @@ def _join(team: Team, groups: dict[Incident, list[_Parsed]]) -> None:
         due = group if agreements and is_stale(incident) else unseen
         subjects = {e.alert.node: e.about.focus for e in reversed(due) if not e.alert.resolved_at}
         queued, held_back = collect_for(incident, agreements, list(subjects.values()))
-        _tell(incident, Event.Kind.ALERTED, [each.alert for each in group], reason=held_back)
+        told[incident] = _described([each.alert for each in group]) | {"reason": held_back}
         _wake(*queued)
+    remark_on_each(Event.Kind.ALERTED, told)
 
 
 def _wake(*jobs: Job) -> None:
@@ -168,9 +171,8 @@ def _open(team: Team, first: _Parsed) -> Incident:
 def _note_resolved(alerts: list[Alert]) -> None:
     Alert.objects.bulk_update(alerts, ["resolved_at"], batch_size=200)
     lock(incident := alerts[0].incident)
-    _tell(incident, Event.Kind.ALERTS_RESOLVED, alerts)
+    remark(incident, Event.Kind.ALERTS_RESOLVED, None, **_described(alerts))
 
 
-def _tell(incident: Incident, kind: Event.Kind, alerts: list[Alert], **more: str) -> None:
-    names = sorted({each.name for each in alerts})[:MAX_NAMES_TOLD]
-    remark(incident, kind, None, count=len(alerts), names=names, **more)
+def _described(alerts: list[Alert]) -> dict[str, Any]:
+    return {"count": len(alerts), "names": sorted({each.name for each in alerts})[:MAX_NAMES_TOLD]}

@@ -1,7 +1,7 @@
 """Locks an incident and appends to its hash chain."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.utils import timezone
@@ -46,6 +46,14 @@ def remark(incident: Incident, kind: Event.Kind, actor: User | None, **data: Any
     _append(incident, kind, actor, [data])
 
 
+def remark_on_each(kind: Event.Kind, data: Mapping[Incident, dict[str, Any]]) -> None:
+    """Sixlayer's own remark on many locked incidents, in three queries. Saves only their chains."""
+    for incident in data:
+        incident.updated_at = timezone.now()
+    _store([_chain(incident, kind, None, item) for incident, item in data.items()])
+    Incident.objects.bulk_update(data, ["updated_at", "event_count", "last_event_hash"], 100)
+
+
 def record_many(
     incident: Incident, kind: Event.Kind, actor: User | None, data: Sequence[dict[str, Any]]
 ) -> None:
@@ -62,22 +70,32 @@ def record_many(
 def _append(
     incident: Incident, kind: Event.Kind, actor: User | None, data: Sequence[dict[str, Any]]
 ) -> None:
+    # One time for all, by which the timeline knows them as one action.
     incident.updated_at = timezone.now()
-    payloads = [EventPayload(salt=secrets.token_hex(16), data=item) for item in data]
-    for payload in payloads:
-        incident.event_count += 1
-        payload.event = event = Event(
-            incident=incident,
-            sequence=incident.event_count,
-            kind=kind,
-            at=incident.updated_at,
-            revision=incident.revision,
-            actor=actor,
-            actor_name=actor.username if actor else "",
-            payload_digest=payload.compute_digest(),
-            previous_hash=incident.last_event_hash,
-        )
-        event.hash = incident.last_event_hash = event.compute_hash()
+    _store([_chain(incident, kind, actor, item) for item in data])
+    incident.save()
+
+
+def _chain(
+    incident: Incident, kind: Event.Kind, actor: User | None, data: dict[str, Any]
+) -> EventPayload:
+    incident.event_count += 1
+    payload = EventPayload(salt=secrets.token_hex(16), data=data)
+    payload.event = event = Event(
+        incident=incident,
+        sequence=incident.event_count,
+        kind=kind,
+        at=incident.updated_at,
+        revision=incident.revision,
+        actor=actor,
+        actor_name=actor.username if actor else "",
+        payload_digest=payload.compute_digest(),
+        previous_hash=incident.last_event_hash,
+    )
+    event.hash = incident.last_event_hash = event.compute_hash()
+    return payload
+
+
+def _store(payloads: list[EventPayload]) -> None:
     Event.objects.bulk_create((payload.event for payload in payloads), batch_size=1000)
     EventPayload.objects.bulk_create(payloads, batch_size=1000)
-    incident.save()
