@@ -39,7 +39,14 @@ CHANGED = {
     ("sighting", "node"): _NODE.format("node"),
 }
 WORDS = ("gpu", "xid", "driver mismatch", "OOMKilled", "ticket-1042", "nccl timeout", "zebra")
-FILTERS = ("", "state=all", "state=finished", "layer=device", "cause=device.fallen-off-bus")
+FILTERS = (
+    "",
+    "state=all",
+    "state=finished",
+    "layer=device",
+    "cause=device.fallen-off-bus",
+    "mark=rehearsal",
+)
 PAGES: dict[str, Callable[[int], str]] = {
     "List": lambda turn: f"/?{FILTERS[turn % len(FILTERS)]}",
     "Search": lambda turn: f"/?q={WORDS[turn % len(WORDS)].replace(' ', '+')}",

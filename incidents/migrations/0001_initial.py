@@ -2312,5 +2312,17 @@ class Migration(migrations.Migration):
             model_name="alert",
             constraint=models.UniqueConstraint(fields=("team", "fingerprint"), name="alert_once"),
         ),
+        migrations.AddIndex(
+            model_name="row",
+            index=models.Index(
+                condition=models.Q(("decision", "confirmed")),
+                fields=["cause", "-incident"],
+                name="confirmed_causes",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="incident",
+            index=models.Index(fields=["mark", "-updated_at"], name="marked_incidents"),
+        ),
         migrations.RunPython(index_trigrams, migrations.RunPython.noop),
     ]

@@ -84,6 +84,13 @@ class Row(models.Model):
                 condition=~models.Q(engine_status="confirmed"), name="only_people_confirm"
             ),
         )
+        indexes = (
+            models.Index(
+                fields=["cause", "-incident"],
+                condition=models.Q(decision="confirmed"),
+                name="confirmed_causes",
+            ),
+        )
 
     def __str__(self) -> str:
         return self.title or self.text(Column.HYPOTHESIS)

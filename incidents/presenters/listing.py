@@ -23,7 +23,7 @@ OPEN, FINISHED_STATES, ALL, UNREVIEWED = "open", "finished", "all", "unreviewed"
 MAX_SEARCH_WORDS = 8
 MAX_WAITING = 200
 PAGE_SIZE = 25
-COUNTED_AHEAD = 100
+COUNTED_AHEAD = 50
 
 
 def filtered(incidents: QuerySet[Incident], asked: dict[str, Any]) -> QuerySet[Incident]:

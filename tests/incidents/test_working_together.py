@@ -68,5 +68,5 @@ def test_a_long_list_is_paged_and_counted_only_so_far(client, team):
     Incident.objects.bulk_create(Incident(team=team) for _ in range(130))
     pages = [client.get("/", {"page": number}).context["page"] for number in range(1, 8)]
     assert len({each.pk for page in pages for each in page.incidents}) == 130
-    assert [(page.count, page.is_count_exact) for page in pages[:3]] == [(100, False), (125, False), (130, True)]  # fmt: skip
+    assert [(page.count, page.is_count_exact) for page in pages[2:5]] == [(100, False), (125, False), (130, True)]  # fmt: skip
     assert [page.has_next for page in pages] == [True] * 5 + [False] * 2
