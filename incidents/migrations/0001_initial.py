@@ -29,232 +29,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Incident",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("incident", "Incident"),
-                            ("drill", "Drill"),
-                            ("decision", "Decision record"),
-                        ],
-                        default="incident",
-                        max_length=20,
-                    ),
-                ),
-                ("opened_at", models.DateTimeField(auto_now_add=True)),
-                ("updated_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("investigating", "Investigating"),
-                            ("in-review", "In review"),
-                            ("changes-requested", "Changes requested"),
-                            ("signed-off", "Signed off"),
-                            ("closed", "Closed"),
-                        ],
-                        default="investigating",
-                        max_length=20,
-                    ),
-                ),
-                ("revision", models.PositiveIntegerField(default=0)),
-                (
-                    "mark",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("rehearsal", "Rehearsal"),
-                            ("hardware-validated", "Hardware-validated"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("given_title", models.TextField(blank=True)),
-                ("symptom", models.TextField(blank=True)),
-                ("window_start", models.DateTimeField(blank=True, null=True)),
-                ("window_end", models.DateTimeField(blank=True, null=True)),
-                (
-                    "severity",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("critical", "Critical"),
-                            ("high", "High"),
-                            ("medium", "Medium"),
-                            ("low", "Low"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("details_revision", models.PositiveIntegerField(default=0)),
-                ("node", models.TextField(blank=True)),
-                ("gpu", models.TextField(blank=True)),
-                ("is_gpu_missing", models.BooleanField(default=False)),
-                ("workload", models.TextField(blank=True)),
-                (
-                    "reporting_mode",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("whole", "Whole GPU"),
-                            ("mig", "MIG"),
-                            ("time-sliced", "Time-sliced"),
-                            ("mps", "MPS"),
-                            ("vgpu", "vGPU"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("recovery", models.TextField(blank=True)),
-                ("record_revision", models.PositiveIntegerField(default=0)),
-                ("proposed_title", models.TextField(blank=True)),
-                ("layers", models.JSONField(default=dict)),
-                ("event_count", models.PositiveIntegerField(default=0)),
-                ("last_event_hash", models.CharField(blank=True, max_length=64)),
-                ("content_sha256", models.CharField(blank=True, max_length=64)),
-                (
-                    "duplicate_of",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="duplicates",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Evidence",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[("staged", "Staged"), ("stored", "Stored"), ("purged", "Purged")],
-                        default="staged",
-                        max_length=20,
-                    ),
-                ),
-                ("name", models.TextField()),
-                ("is_paste", models.BooleanField(default=False)),
-                (
-                    "origin",
-                    models.CharField(
-                        choices=[
-                            ("collected", "Collected"),
-                            ("attested", "Attested"),
-                            ("unattested", "Unattested"),
-                            ("synthetic", "Synthetic"),
-                        ],
-                        default="unattested",
-                        max_length=20,
-                    ),
-                ),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                ("added_in_revision", models.PositiveIntegerField(default=0)),
-                ("attestation", models.JSONField(null=True)),
-                ("sha256", models.CharField(blank=True, db_index=True, max_length=64)),
-                ("supplied_mac", models.CharField(blank=True, db_index=True, max_length=64)),
-                ("size", models.PositiveBigIntegerField(default=0)),
-                ("line_count", models.PositiveBigIntegerField(default=0)),
-                ("redactions", models.PositiveIntegerField(default=0)),
-                ("formats", models.JSONField(default=list)),
-                ("parts", models.JSONField(default=list)),
-                ("purged_at", models.DateTimeField(null=True)),
-                ("purge_reason", models.TextField(blank=True)),
-            ],
-            options={
-                "verbose_name_plural": "evidence",
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="CiRoster",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("sha256", models.CharField(max_length=64)),
-                ("packed_keys", models.BinaryField()),
-                ("tests_by_owner", models.JSONField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Event",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("sequence", models.PositiveIntegerField()),
-                ("format", models.PositiveSmallIntegerField(default=1)),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("opened", "opened the incident"),
-                            ("details-changed", "changed the details"),
-                            ("closed", "closed the incident"),
-                            ("reopened", "reopened the incident"),
-                            ("evidence-added", "added evidence"),
-                            ("evidence-purged", "purged evidence"),
-                            ("evidence-expired", "removed evidence that was past its retention"),
-                            ("files-skipped", "supplied files that were not read"),
-                            ("diagnosed", "diagnosed the evidence"),
-                            ("job-failed", "could not finish"),
-                            ("row-added", "added a row"),
-                            ("cell-edited", "edited a cell"),
-                            ("row-assigned", "assigned a row"),
-                            ("row-decided", "decided a row"),
-                            ("collection-started", "started a collection"),
-                            ("collection-stopped", "stopped a collection"),
-                            ("check-requested", "cannot run a check"),
-                            ("evidence-attested", "attested evidence"),
-                            ("record-changed", "changed the record"),
-                            ("commented", "commented"),
-                            ("review-requested", "asked for a review"),
-                            ("changes-requested", "asked for changes"),
-                            ("signed-off", "signed it off"),
-                            ("alerted", "received alerts"),
-                            ("alerts-resolved", "noted that alerts are resolved"),
-                            ("merged", "merged another incident into this one"),
-                            ("drill-submitted", "submitted the drill"),
-                            ("map-changed", "changed the component map"),
-                            ("decision-changed", "changed the decision record"),
-                        ],
-                        max_length=40,
-                    ),
-                ),
-                ("at", models.DateTimeField()),
-                ("revision", models.PositiveIntegerField()),
-                ("actor_name", models.CharField(blank=True, max_length=150)),
-                ("payload_digest", models.CharField(max_length=64)),
-                ("previous_hash", models.CharField(blank=True, max_length=64)),
-                ("hash", models.CharField(max_length=64)),
-            ],
-            options={
-                "ordering": ("sequence",),
-            },
-        ),
-        migrations.CreateModel(
             name="Team",
             fields=[
                 (
@@ -269,6 +43,34 @@ class Migration(migrations.Migration):
                 ("grafana_url", models.TextField(blank=True)),
                 ("sweep_every_hours", models.PositiveSmallIntegerField(default=0)),
             ],
+        ),
+        migrations.CreateModel(
+            name="CiRoster",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="incidents.team",
+                    ),
+                ),
+                ("sha256", models.CharField(max_length=64)),
+                ("packed_keys", models.BinaryField()),
+                ("tests_by_owner", models.JSONField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "sha256"), name="roster_once")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="User",
@@ -370,12 +172,399 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Membership",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to="incidents.team",
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("responder", "Responder"),
+                            ("reviewer", "Reviewer"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("is_from_groups", models.BooleanField(default=False)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("user", "team"), name="one_role_per_team")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="RedactionPattern",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="redaction_patterns",
+                        to="incidents.team",
+                    ),
+                ),
+                ("pattern", models.CharField(max_length=500)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ("pk",),
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "pattern"), name="pattern_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="DefaultOwner",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="default_owners",
+                        to="incidents.team",
+                    ),
+                ),
+                ("key", models.CharField(max_length=80)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "key"), name="one_default_owner")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Quarantine",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="quarantines",
+                        to="incidents.team",
+                    ),
+                ),
+                ("project", models.TextField(blank=True)),
+                ("test", models.TextField()),
+                ("owner", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mutes",
+                        to="incidents.team",
+                    ),
+                ),
+                ("cause", models.CharField(max_length=100)),
+                ("subject_names", models.JSONField()),
+                ("reason", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("expires_at",),
+            },
+        ),
+        migrations.CreateModel(
+            name="SignInLink",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("token_sha256", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                ("used_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="incidents.team",
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("responder", "Responder"),
+                            ("reviewer", "Reviewer"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("token_sha256", models.CharField(max_length=64, unique=True)),
+                (
+                    "invited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("expires_at", models.DateTimeField()),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="ApiToken",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="api_tokens",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="incidents.team",
+                    ),
+                ),
+                ("label", models.CharField(max_length=80)),
+                ("token_sha256", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Target",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="targets",
+                        to="incidents.team",
+                    ),
+                ),
+                ("name", models.CharField(max_length=80)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("kubernetes", "Kubernetes cluster"),
+                            ("host", "GPU host"),
+                            ("slurm", "Slurm login node"),
+                            ("prometheus", "Prometheus"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("is_lab", models.BooleanField()),
+                ("settings", models.JSONField(default=dict)),
+                ("sealed_secrets", models.BinaryField()),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                ("retired_at", models.DateTimeField(null=True)),
+                ("identity", models.JSONField(default=dict)),
+                (
+                    "confirmed_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("confirmed_at", models.DateTimeField(null=True)),
+                ("doubt", models.TextField(blank=True)),
+            ],
+            options={
+                "ordering": ("name",),
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("retired_at", None)),
+                        fields=("team", "name"),
+                        name="target_once",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Sweep",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sweeps",
+                        to="incidents.team",
+                    ),
+                ),
+                (
+                    "requested_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("requested_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ("-pk",),
+            },
+        ),
+        migrations.CreateModel(
             name="Agreement",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "target",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="agreements",
+                        to="incidents.target",
                     ),
                 ),
                 ("namespaces", models.JSONField(default=list)),
@@ -388,11 +577,6 @@ class Migration(migrations.Migration):
                 ("automatic_per_hour", models.PositiveSmallIntegerField(default=0)),
                 ("authorised_by", models.TextField()),
                 ("expires_at", models.DateTimeField()),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                ("revoked_at", models.DateTimeField(null=True)),
-                ("excess", models.JSONField(default=list)),
-                ("excess_checked_at", models.DateTimeField(null=True)),
-                ("excess_error", models.TextField(blank=True)),
                 (
                     "added_by",
                     models.ForeignKey(
@@ -401,6 +585,7 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "revoked_by",
                     models.ForeignKey(
@@ -410,10 +595,199 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("revoked_at", models.DateTimeField(null=True)),
+                ("excess", models.JSONField(default=list)),
+                ("excess_checked_at", models.DateTimeField(null=True)),
+                ("excess_error", models.TextField(blank=True)),
             ],
             options={
                 "ordering": ("-pk",),
             },
+        ),
+        migrations.CreateModel(
+            name="Visit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "sweep",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="visits",
+                        to="incidents.sweep",
+                    ),
+                ),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="incidents.agreement",
+                    ),
+                ),
+                ("node", models.CharField(blank=True, max_length=253)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("held_until", models.DateTimeField(db_index=True, null=True)),
+                ("error", models.TextField(blank=True)),
+                ("results", models.JSONField(default=dict)),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Incident",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="incidents",
+                        to="incidents.team",
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("incident", "Incident"),
+                            ("drill", "Drill"),
+                            ("decision", "Decision record"),
+                        ],
+                        default="incident",
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "opened_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("opened_at", models.DateTimeField(auto_now_add=True)),
+                ("updated_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("investigating", "Investigating"),
+                            ("in-review", "In review"),
+                            ("changes-requested", "Changes requested"),
+                            ("signed-off", "Signed off"),
+                            ("closed", "Closed"),
+                        ],
+                        default="investigating",
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "duplicate_of",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="duplicates",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=0)),
+                (
+                    "mark",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("rehearsal", "Rehearsal"),
+                            ("hardware-validated", "Hardware-validated"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("given_title", models.TextField(blank=True)),
+                ("symptom", models.TextField(blank=True)),
+                ("window_start", models.DateTimeField(blank=True, null=True)),
+                ("window_end", models.DateTimeField(blank=True, null=True)),
+                (
+                    "severity",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("critical", "Critical"),
+                            ("high", "High"),
+                            ("medium", "Medium"),
+                            ("low", "Low"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("details_revision", models.PositiveIntegerField(default=0)),
+                ("node", models.TextField(blank=True)),
+                ("gpu", models.TextField(blank=True)),
+                ("is_gpu_missing", models.BooleanField(default=False)),
+                ("workload", models.TextField(blank=True)),
+                (
+                    "reporting_mode",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("whole", "Whole GPU"),
+                            ("mig", "MIG"),
+                            ("time-sliced", "Time-sliced"),
+                            ("mps", "MPS"),
+                            ("vgpu", "vGPU"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("recovery", models.TextField(blank=True)),
+                ("record_revision", models.PositiveIntegerField(default=0)),
+                ("proposed_title", models.TextField(blank=True)),
+                ("layers", models.JSONField(default=dict)),
+                ("event_count", models.PositiveIntegerField(default=0)),
+                ("last_event_hash", models.CharField(blank=True, max_length=64)),
+                ("content_sha256", models.CharField(blank=True, max_length=64)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        fields=["team", "state", "-updated_at"],
+                        name="incidents_i_team_id_b35c72_idx",
+                    ),
+                    models.Index(fields=["-updated_at", "-id"], name="latest_incidents"),
+                    models.Index(fields=["mark", "-updated_at"], name="marked_incidents"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="IncidentNode",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="nodes",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("name", models.CharField(db_index=True, max_length=253)),
+            ],
         ),
         migrations.CreateModel(
             name="Assessment",
@@ -456,6 +830,439 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ComponentNote",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="component_notes",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("responsibility", models.CharField(max_length=20)),
+                ("owner", models.TextField(blank=True)),
+                ("answers", models.JSONField(default=dict)),
+                (
+                    "edited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("incident", "responsibility"), name="one_note_each"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SkippedFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="skipped_files",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("reason", models.TextField()),
+                ("added_in_revision", models.PositiveIntegerField()),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Drill",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="drills",
+                        to="incidents.team",
+                    ),
+                ),
+                ("files", models.JSONField()),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="derived_drills",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                (
+                    "incident",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="incidents.incident",
+                    ),
+                ),
+                ("drill", models.CharField(max_length=60)),
+                ("layer", models.CharField(max_length=20)),
+                ("topics", models.JSONField(default=list)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="replays",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("checks", models.JSONField(default=list)),
+                ("submitted_at", models.DateTimeField(null=True)),
+                ("is_solved", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="incidents.team",
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("name", models.TextField()),
+                ("summary", models.TextField(blank=True)),
+                ("labels", models.TextField(blank=True)),
+                ("node", models.CharField(blank=True, max_length=253)),
+                ("subject", models.TextField(blank=True)),
+                ("started_at", models.DateTimeField()),
+                ("resolved_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["incident", "node"], name="alert_nodes")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "fingerprint"), name="alert_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="AlertRoute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alert_routes",
+                        to="incidents.team",
+                    ),
+                ),
+                ("key", models.CharField(max_length=400)),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alert_routes",
+                        to="incidents.incident",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("team", "key"), name="one_route")],
+            },
+        ),
+        migrations.CreateModel(
+            name="CheckRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="check_requests",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("command", models.TextField()),
+                (
+                    "marked_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("marked_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Notification",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notifications",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("assigned", "Assigned"),
+                            ("mentioned", "Mentioned"),
+                            ("review-requested", "Review Requested"),
+                            ("changes-requested", "Changes Requested"),
+                            ("signed-off", "Signed Off"),
+                        ],
+                        max_length=30,
+                    ),
+                ),
+                (
+                    "recipient",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sightings",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("node", models.CharField(blank=True, db_index=True, max_length=253)),
+                ("uuid", models.CharField(blank=True, db_index=True, max_length=100)),
+                ("bus_id", models.CharField(blank=True, max_length=20)),
+                ("cause", models.CharField(blank=True, max_length=100)),
+                ("xid", models.PositiveIntegerField(null=True)),
+                ("when", models.CharField(blank=True, max_length=40)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Review",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "requested_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("requested_at", models.DateTimeField(auto_now_add=True)),
+                ("requested_revision", models.PositiveIntegerField()),
+                (
+                    "asked",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                (
+                    "outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("changes-requested", "Changes requested"),
+                            ("signed-off", "Signed off"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "answered_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("answered_at", models.DateTimeField(null=True)),
+                ("answered_revision", models.PositiveIntegerField(null=True)),
+                ("verdict", models.TextField(blank=True)),
+            ],
+            options={
+                "ordering": ("-pk",),
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("outcome", "")),
+                        fields=("incident",),
+                        name="one_open_review",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SignOff",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="sign_offs",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "mark",
+                    models.CharField(
+                        choices=[
+                            ("rehearsal", "Rehearsal"),
+                            ("hardware-validated", "Hardware-validated"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "signed_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("signed_at", models.DateTimeField()),
+                ("report_text", models.TextField(blank=True)),
+                ("header", models.JSONField()),
+                ("public_key", models.CharField(max_length=60)),
+                ("signature", models.CharField(max_length=100)),
+            ],
+            options={
+                "ordering": ("-pk",),
+                "constraints": [
+                    models.UniqueConstraint(fields=("incident", "revision"), name="sign_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="SearchText",
             fields=[
                 (
@@ -471,87 +1278,8 @@ class Migration(migrations.Migration):
                 ("text", models.TextField()),
             ],
         ),
-        migrations.AddField(
-            model_name="incident",
-            name="opened_by",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
         migrations.CreateModel(
-            name="CachedFacts",
-            fields=[
-                (
-                    "evidence",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="facts",
-                        serialize=False,
-                        to="incidents.evidence",
-                    ),
-                ),
-                ("engine_version", models.CharField(max_length=100)),
-                ("data", models.BinaryField()),
-            ],
-            options={
-                "verbose_name_plural": "cached facts",
-            },
-        ),
-        migrations.AddField(
-            model_name="incident",
-            name="recovery_evidence",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.SET_NULL,
-                related_name="+",
-                to="incidents.evidence",
-            ),
-        ),
-        migrations.AddField(
-            model_name="evidence",
-            name="added_by",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
-        migrations.AddField(
-            model_name="evidence",
-            name="attested_by",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
-        migrations.AddField(
-            model_name="evidence",
-            name="incident",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="evidence",
-                to="incidents.incident",
-            ),
-        ),
-        migrations.AddField(
-            model_name="evidence",
-            name="purged_by",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
-        migrations.CreateModel(
-            name="CheckRequest",
+            name="Event",
             fields=[
                 (
                     "id",
@@ -559,168 +1287,75 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("command", models.TextField()),
-                ("marked_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="check_requests",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "marked_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="CiRun",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("fingerprint", models.CharField(max_length=64)),
-                ("started_at", models.DateTimeField()),
-                ("day", models.DateField()),
-                ("project", models.TextField(blank=True)),
-                ("job", models.TextField(blank=True)),
-                ("branch", models.TextField(blank=True)),
-                ("commit", models.TextField()),
-                ("image", models.TextField(blank=True)),
-                ("image_digest", models.TextField(blank=True)),
-                ("lockfile_hash", models.TextField(blank=True)),
-                ("compiler", models.TextField(blank=True)),
-                ("kernel", models.TextField(blank=True)),
-                ("os", models.TextField(blank=True)),
-                ("driver", models.TextField(blank=True)),
-                ("cuda", models.TextField(blank=True)),
-                ("graphics_api", models.TextField(blank=True)),
-                ("gpu_model", models.TextField(blank=True)),
-                ("runner", models.TextField(blank=True)),
-                ("shard", models.TextField(blank=True)),
-                ("seed", models.TextField(blank=True)),
-                ("attempt", models.PositiveIntegerField(null=True)),
-                ("queue_seconds", models.FloatField(null=True)),
-                ("run_url", models.TextField(blank=True)),
-                ("links", models.JSONField(default=list)),
-                (
-                    "outcome",
-                    models.CharField(
-                        choices=[("passed", "Passed"), ("failed", "Failed"), ("died", "Died")],
-                        max_length=20,
-                    ),
-                ),
-                ("executed", models.PositiveIntegerField()),
-                ("skipped", models.PositiveIntegerField(default=0)),
-                ("fault", models.TextField(blank=True)),
-                ("is_occupied", models.BooleanField(default=False)),
-                ("notes", models.JSONField(default=list)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="ci_runs",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "roster",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="runs",
-                        to="incidents.ciroster",
-                    ),
-                ),
-                (
-                    "submitted_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
                     models.ForeignKey(
                         db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="ci_runs",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="CiFile",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.TextField()),
-                ("size", models.PositiveIntegerField()),
-                ("zlib_text", models.BinaryField()),
-                (
-                    "run",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="files",
-                        to="incidents.cirun",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="Configuration",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.TextField()),
-                ("description", models.TextField()),
-                (
-                    "tenure",
-                    models.CharField(
-                        choices=[("owned", "Owned"), ("rented", "Rented")], max_length=20
-                    ),
-                ),
-                ("upfront", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
-                ("monthly", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
-                ("busy_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
-                ("idle_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
-                ("revision", models.PositiveIntegerField(default=0)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="configurations",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="events",
                         to="incidents.incident",
                     ),
                 ),
+                ("sequence", models.PositiveIntegerField()),
+                ("format", models.PositiveSmallIntegerField(default=1)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("opened", "opened the incident"),
+                            ("details-changed", "changed the details"),
+                            ("closed", "closed the incident"),
+                            ("reopened", "reopened the incident"),
+                            ("evidence-added", "added evidence"),
+                            ("evidence-purged", "purged evidence"),
+                            ("evidence-expired", "removed evidence that was past its retention"),
+                            ("files-skipped", "supplied files that were not read"),
+                            ("diagnosed", "diagnosed the evidence"),
+                            ("job-failed", "could not finish"),
+                            ("row-added", "added a row"),
+                            ("cell-edited", "edited a cell"),
+                            ("row-assigned", "assigned a row"),
+                            ("row-decided", "decided a row"),
+                            ("collection-started", "started a collection"),
+                            ("collection-stopped", "stopped a collection"),
+                            ("check-requested", "cannot run a check"),
+                            ("evidence-attested", "attested evidence"),
+                            ("record-changed", "changed the record"),
+                            ("commented", "commented"),
+                            ("review-requested", "asked for a review"),
+                            ("changes-requested", "asked for changes"),
+                            ("signed-off", "signed it off"),
+                            ("alerted", "received alerts"),
+                            ("alerts-resolved", "noted that alerts are resolved"),
+                            ("merged", "merged another incident into this one"),
+                            ("drill-submitted", "submitted the drill"),
+                            ("map-changed", "changed the component map"),
+                            ("decision-changed", "changed the decision record"),
+                        ],
+                        max_length=40,
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("actor_name", models.CharField(blank=True, max_length=150)),
+                ("payload_digest", models.CharField(max_length=64)),
+                ("previous_hash", models.CharField(blank=True, max_length=64)),
+                ("hash", models.CharField(max_length=64)),
             ],
             options={
-                "ordering": ("pk",),
+                "ordering": ("sequence",),
+                "constraints": [
+                    models.UniqueConstraint(fields=("incident", "sequence"), name="one_chain")
+                ],
             },
         ),
         migrations.CreateModel(
@@ -740,28 +1375,8 @@ class Migration(migrations.Migration):
                 ("data", models.JSONField()),
             ],
         ),
-        migrations.AddField(
-            model_name="event",
-            name="actor",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
-        migrations.AddField(
-            model_name="event",
-            name="incident",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="events",
-                to="incidents.incident",
-            ),
-        ),
         migrations.CreateModel(
-            name="Exhibit",
+            name="Configuration",
             fields=[
                 (
                     "id",
@@ -770,96 +1385,66 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "point",
-                    models.PositiveSmallIntegerField(
-                        choices=[
-                            (1, "GPU model, memory, formats and the measured workload"),
-                            (2, "Server, CPU, interconnect, storage and network"),
-                            (3, "The support matrix of driver, container, framework and model"),
-                            (4, "Power, cooling, installation and who operates it"),
-                            (5, "Supplier availability, warranty, service and full price"),
-                            (6, "Renting against owning"),
-                            (
-                                7,
-                                "The acceptance test, the fallback, and what would change the recommendation",
-                            ),
-                        ]
-                    ),
-                ),
-                (
-                    "basis",
-                    models.CharField(
-                        choices=[
-                            ("measured", "Measurement"),
-                            ("vendor", "Vendor figure"),
-                            ("quote", "Quote"),
-                            ("stated", "Our own statement"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("text", models.TextField()),
-                ("source", models.TextField(blank=True)),
-                ("dated", models.DateField()),
-                ("valid_until", models.DateField(null=True)),
-                ("revision", models.PositiveIntegerField(default=0)),
-                (
-                    "configuration",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="incidents.configuration",
-                    ),
-                ),
-                (
-                    "edited_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "evidence",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="incidents.evidence",
-                    ),
-                ),
-                (
                     "incident",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="exhibits",
+                        related_name="configurations",
                         to="incidents.incident",
                     ),
                 ),
+                ("name", models.TextField()),
+                ("description", models.TextField()),
+                (
+                    "tenure",
+                    models.CharField(
+                        choices=[("owned", "Owned"), ("rented", "Rented")], max_length=20
+                    ),
+                ),
+                ("upfront", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
+                ("monthly", models.DecimalField(decimal_places=2, max_digits=14, null=True)),
+                ("busy_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
+                ("idle_hour", models.DecimalField(decimal_places=4, max_digits=12, null=True)),
+                ("revision", models.PositiveIntegerField(default=0)),
             ],
             options={
                 "ordering": ("pk",),
             },
         ),
         migrations.CreateModel(
-            name="IncidentNode",
+            name="Decision",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(db_index=True, max_length=253)),
-                (
                     "incident",
-                    models.ForeignKey(
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="nodes",
+                        primary_key=True,
+                        serialize=False,
                         to="incidents.incident",
                     ),
                 ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="decisions",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("currency", models.CharField(blank=True, max_length=20)),
+                ("months", models.PositiveSmallIntegerField(null=True)),
+                ("utilisation", models.PositiveSmallIntegerField(null=True)),
+                (
+                    "recommended",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.configuration",
+                    ),
+                ),
+                ("reasons", models.TextField(blank=True)),
+                ("revision", models.PositiveIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -869,6 +1454,14 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="incidents.incident",
                     ),
                 ),
                 (
@@ -897,20 +1490,6 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
-                ("requested_at", models.DateTimeField(auto_now_add=True)),
-                ("finished_at", models.DateTimeField(null=True)),
-                ("attempt", models.PositiveSmallIntegerField(default=0)),
-                ("excused", models.PositiveSmallIntegerField(default=0)),
-                ("lease_expires_at", models.DateTimeField(null=True)),
-                ("percent_done", models.PositiveSmallIntegerField(default=0)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="jobs",
-                        to="incidents.incident",
-                    ),
-                ),
                 (
                     "requested_by",
                     models.ForeignKey(
@@ -920,20 +1499,56 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("requested_at", models.DateTimeField(auto_now_add=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("attempt", models.PositiveSmallIntegerField(default=0)),
+                ("excused", models.PositiveSmallIntegerField(default=0)),
+                ("lease_expires_at", models.DateTimeField(null=True)),
+                ("percent_done", models.PositiveSmallIntegerField(default=0)),
             ],
             options={
                 "ordering": ("pk",),
             },
         ),
-        migrations.AddField(
-            model_name="evidence",
-            name="job",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.SET_NULL,
-                related_name="evidence",
-                to="incidents.job",
-            ),
+        migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "job",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="uploads",
+                        to="incidents.job",
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("is_paste", models.BooleanField(default=False)),
+                (
+                    "origin",
+                    models.CharField(
+                        choices=[
+                            ("collected", "Collected"),
+                            ("attested", "Attested"),
+                            ("unattested", "Unattested"),
+                            ("synthetic", "Synthetic"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("attestation", models.JSONField(null=True)),
+                ("size", models.PositiveBigIntegerField()),
+                ("spool_id", models.UUIDField(unique=True)),
+                ("spool_key", models.BinaryField()),
+            ],
+            options={
+                "ordering": ("pk",),
+            },
         ),
         migrations.CreateModel(
             name="Collection",
@@ -944,13 +1559,14 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("focus", models.JSONField(default=dict)),
-                ("window_start", models.DateTimeField()),
-                ("window_end", models.DateTimeField(null=True)),
-                ("found_nodes", models.JSONField(default=list)),
-                ("identity", models.JSONField(default=dict)),
-                ("missing", models.JSONField(default=list)),
-                ("stop_reason", models.TextField(blank=True)),
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="collection",
+                        to="incidents.job",
+                    ),
+                ),
                 (
                     "agreement",
                     models.ForeignKey(
@@ -959,7 +1575,13 @@ class Migration(migrations.Migration):
                         to="incidents.agreement",
                     ),
                 ),
-                ("follow_ups", models.ManyToManyField(related_name="+", to="incidents.agreement")),
+                ("focus", models.JSONField(default=dict)),
+                ("window_start", models.DateTimeField()),
+                ("window_end", models.DateTimeField(null=True)),
+                ("found_nodes", models.JSONField(default=list)),
+                ("identity", models.JSONField(default=dict)),
+                ("missing", models.JSONField(default=list)),
+                ("stop_reason", models.TextField(blank=True)),
                 (
                     "retry_of",
                     models.OneToOneField(
@@ -969,65 +1591,11 @@ class Migration(migrations.Migration):
                         to="incidents.collection",
                     ),
                 ),
-                (
-                    "job",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="collection",
-                        to="incidents.job",
-                    ),
-                ),
+                ("follow_ups", models.ManyToManyField(related_name="+", to="incidents.agreement")),
             ],
             options={
                 "ordering": ("-pk",),
             },
-        ),
-        migrations.CreateModel(
-            name="Notification",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("assigned", "Assigned"),
-                            ("mentioned", "Mentioned"),
-                            ("review-requested", "Review Requested"),
-                            ("changes-requested", "Changes Requested"),
-                            ("signed-off", "Signed Off"),
-                        ],
-                        max_length=30,
-                    ),
-                ),
-                ("text", models.TextField()),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("attempts", models.PositiveSmallIntegerField(default=0)),
-                ("due_at", models.DateTimeField(db_index=True, null=True)),
-                ("sent_at", models.DateTimeField(null=True)),
-                ("error", models.TextField(blank=True)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="notifications",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "recipient",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="Read",
@@ -1036,35 +1604,6 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("attempt", models.PositiveSmallIntegerField(default=1)),
-                ("request", models.TextField()),
-                ("at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "result",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("read", "read"),
-                            ("cut", "cut"),
-                            ("absent", "absent"),
-                            ("denied", "denied"),
-                            ("timed-out", "timed-out"),
-                            ("failed", "failed"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("detail", models.TextField(blank=True)),
-                ("size", models.PositiveBigIntegerField(default=0)),
-                (
-                    "actor",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
                 (
@@ -1084,13 +1623,42 @@ class Migration(migrations.Migration):
                         to="incidents.collection",
                     ),
                 ),
+                ("attempt", models.PositiveSmallIntegerField(default=1)),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("request", models.TextField()),
+                ("at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "result",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("read", "read"),
+                            ("cut", "cut"),
+                            ("absent", "absent"),
+                            ("denied", "denied"),
+                            ("timed-out", "timed-out"),
+                            ("failed", "failed"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                ("size", models.PositiveBigIntegerField(default=0)),
             ],
             options={
                 "ordering": ("pk",),
             },
         ),
         migrations.CreateModel(
-            name="Review",
+            name="Evidence",
             fields=[
                 (
                     "id",
@@ -1098,26 +1666,48 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("requested_at", models.DateTimeField(auto_now_add=True)),
-                ("requested_revision", models.PositiveIntegerField()),
-                ("note", models.TextField(blank=True)),
                 (
-                    "outcome",
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="evidence",
+                        to="incidents.incident",
+                    ),
+                ),
+                (
+                    "job",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="evidence",
+                        to="incidents.job",
+                    ),
+                ),
+                (
+                    "state",
                     models.CharField(
-                        blank=True,
-                        choices=[
-                            ("changes-requested", "Changes requested"),
-                            ("signed-off", "Signed off"),
-                            ("withdrawn", "Withdrawn"),
-                        ],
+                        choices=[("staged", "Staged"), ("stored", "Stored"), ("purged", "Purged")],
+                        default="staged",
                         max_length=20,
                     ),
                 ),
-                ("answered_at", models.DateTimeField(null=True)),
-                ("answered_revision", models.PositiveIntegerField(null=True)),
-                ("verdict", models.TextField(blank=True)),
+                ("name", models.TextField()),
+                ("is_paste", models.BooleanField(default=False)),
                 (
-                    "answered_by",
+                    "origin",
+                    models.CharField(
+                        choices=[
+                            ("collected", "Collected"),
+                            ("attested", "Attested"),
+                            ("unattested", "Unattested"),
+                            ("synthetic", "Synthetic"),
+                        ],
+                        default="unattested",
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "added_by",
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
@@ -1125,34 +1715,171 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("added_at", models.DateTimeField(auto_now_add=True)),
+                ("added_in_revision", models.PositiveIntegerField(default=0)),
+                ("attestation", models.JSONField(null=True)),
                 (
-                    "asked",
+                    "attested_by",
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("sha256", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("supplied_mac", models.CharField(blank=True, db_index=True, max_length=64)),
+                ("size", models.PositiveBigIntegerField(default=0)),
+                ("line_count", models.PositiveBigIntegerField(default=0)),
+                ("redactions", models.PositiveIntegerField(default=0)),
+                ("formats", models.JSONField(default=list)),
+                ("parts", models.JSONField(default=list)),
+                (
+                    "purged_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("purged_at", models.DateTimeField(null=True)),
+                ("purge_reason", models.TextField(blank=True)),
+            ],
+            options={
+                "verbose_name_plural": "evidence",
+                "ordering": ("pk",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Chunk",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "evidence",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="chunks",
+                        to="incidents.evidence",
+                    ),
+                ),
+                ("first_line", models.PositiveBigIntegerField()),
+                ("last_line", models.PositiveBigIntegerField()),
+                ("zlib_text", models.BinaryField()),
+            ],
+            options={
+                "ordering": ("last_line",),
+                "constraints": [
+                    models.UniqueConstraint(fields=("evidence", "last_line"), name="chunk_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="CachedFacts",
+            fields=[
+                (
+                    "evidence",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="facts",
+                        serialize=False,
+                        to="incidents.evidence",
+                    ),
+                ),
+                ("engine_version", models.CharField(max_length=100)),
+                ("data", models.BinaryField()),
+            ],
+            options={
+                "verbose_name_plural": "cached facts",
+            },
+        ),
+        migrations.CreateModel(
+            name="Exhibit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 (
                     "incident",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="reviews",
+                        related_name="exhibits",
                         to="incidents.incident",
                     ),
                 ),
                 (
-                    "requested_by",
+                    "point",
+                    models.PositiveSmallIntegerField(
+                        choices=[
+                            (1, "GPU model, memory, formats and the measured workload"),
+                            (2, "Server, CPU, interconnect, storage and network"),
+                            (3, "The support matrix of driver, container, framework and model"),
+                            (4, "Power, cooling, installation and who operates it"),
+                            (5, "Supplier availability, warranty, service and full price"),
+                            (6, "Renting against owning"),
+                            (
+                                7,
+                                "The acceptance test, the fallback, and what would change the recommendation",
+                            ),
+                        ]
+                    ),
+                ),
+                (
+                    "configuration",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="incidents.configuration",
+                    ),
+                ),
+                (
+                    "basis",
+                    models.CharField(
+                        choices=[
+                            ("measured", "Measurement"),
+                            ("vendor", "Vendor figure"),
+                            ("quote", "Quote"),
+                            ("stated", "Our own statement"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("source", models.TextField(blank=True)),
+                (
+                    "evidence",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="incidents.evidence",
+                    ),
+                ),
+                ("dated", models.DateField()),
+                ("valid_until", models.DateField(null=True)),
+                (
+                    "edited_by",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("revision", models.PositiveIntegerField(default=0)),
             ],
             options={
-                "ordering": ("-pk",),
+                "ordering": ("pk",),
             },
         ),
         migrations.CreateModel(
@@ -1162,6 +1889,14 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="rows",
+                        to="incidents.incident",
                     ),
                 ),
                 (
@@ -1195,6 +1930,15 @@ class Migration(migrations.Migration):
                 ),
                 ("is_indicated", models.BooleanField(default=True)),
                 ("rank", models.PositiveIntegerField(null=True)),
+                (
+                    "explained_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="incidents.row",
+                    ),
+                ),
                 ("title", models.TextField(blank=True)),
                 ("subject_names", models.JSONField(default=dict)),
                 ("observation", models.TextField(blank=True)),
@@ -1206,35 +1950,6 @@ class Migration(migrations.Migration):
                 ("containment", models.TextField(blank=True)),
                 ("citations", models.JSONField(default=list)),
                 ("is_touched", models.BooleanField(default=False)),
-                (
-                    "decision",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("confirmed", "Confirmed"),
-                            ("supported", "Supported"),
-                            ("open", "Open"),
-                            ("ruled_out", "Ruled out"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("decision_reason", models.TextField(blank=True)),
-                ("decided_at", models.DateTimeField(null=True)),
-                ("decision_revision", models.PositiveIntegerField(default=0)),
-                (
-                    "engine_status_when_decided",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("confirmed", "Confirmed"),
-                            ("supported", "Supported"),
-                            ("open", "Open"),
-                            ("ruled_out", "Ruled out"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
                 (
                     "added_by",
                     models.ForeignKey(
@@ -1254,6 +1969,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "decision",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("confirmed", "Confirmed"),
+                            ("supported", "Supported"),
+                            ("open", "Open"),
+                            ("ruled_out", "Ruled out"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("decision_reason", models.TextField(blank=True)),
+                (
                     "decided_by",
                     models.ForeignKey(
                         null=True,
@@ -1262,64 +1991,36 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("decided_at", models.DateTimeField(null=True)),
+                ("decision_revision", models.PositiveIntegerField(default=0)),
                 (
-                    "explained_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="incidents.row",
-                    ),
-                ),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="rows",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Comment",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(auto_now_add=True)),
-                ("text", models.TextField()),
-                (
-                    "author",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="comments",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "row",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="comments",
-                        to="incidents.row",
+                    "engine_status_when_decided",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("confirmed", "Confirmed"),
+                            ("supported", "Supported"),
+                            ("open", "Open"),
+                            ("ruled_out", "Ruled out"),
+                        ],
+                        max_length=20,
                     ),
                 ),
             ],
             options={
-                "ordering": ("pk",),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("decision", "confirmed")),
+                        fields=["cause", "-incident"],
+                        name="confirmed_causes",
+                    )
+                ],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("engine_status", "confirmed"), _negated=True),
+                        name="only_people_confirm",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -1329,6 +2030,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "row",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cells",
+                        to="incidents.row",
                     ),
                 ),
                 (
@@ -1345,8 +2055,6 @@ class Migration(migrations.Migration):
                 ),
                 ("text", models.TextField(blank=True)),
                 ("engine_text_when_edited", models.TextField(blank=True)),
-                ("edited_at", models.DateTimeField(auto_now=True)),
-                ("revision", models.PositiveIntegerField()),
                 (
                     "edited_by",
                     models.ForeignKey(
@@ -1355,557 +2063,63 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("edited_at", models.DateTimeField(auto_now=True)),
+                ("revision", models.PositiveIntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("row", "column"), name="cell_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Comment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="comments",
+                        to="incidents.incident",
+                    ),
+                ),
                 (
                     "row",
                     models.ForeignKey(
-                        db_index=False,
+                        null=True,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="cells",
+                        related_name="comments",
                         to="incidents.row",
                     ),
                 ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Sighting",
-            fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("node", models.CharField(blank=True, db_index=True, max_length=253)),
-                ("uuid", models.CharField(blank=True, db_index=True, max_length=100)),
-                ("bus_id", models.CharField(blank=True, max_length=20)),
-                ("cause", models.CharField(blank=True, max_length=100)),
-                ("xid", models.PositiveIntegerField(null=True)),
-                ("when", models.CharField(blank=True, max_length=40)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="sightings",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="SignInLink",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("token_sha256", models.CharField(max_length=64, unique=True)),
-                ("expires_at", models.DateTimeField()),
-                ("used_at", models.DateTimeField(null=True)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="SignOff",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("revision", models.PositiveIntegerField()),
-                (
-                    "mark",
-                    models.CharField(
-                        choices=[
-                            ("rehearsal", "Rehearsal"),
-                            ("hardware-validated", "Hardware-validated"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("signed_at", models.DateTimeField()),
-                ("report_text", models.TextField(blank=True)),
-                ("header", models.JSONField()),
-                ("public_key", models.CharField(max_length=60)),
-                ("signature", models.CharField(max_length=100)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="sign_offs",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "signed_by",
+                    "author",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
-            ],
-            options={
-                "ordering": ("-pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="SkippedFile",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.TextField()),
-                ("reason", models.TextField()),
-                ("added_in_revision", models.PositiveIntegerField()),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="skipped_files",
-                        to="incidents.incident",
-                    ),
-                ),
+                ("at", models.DateTimeField(auto_now_add=True)),
+                ("text", models.TextField()),
             ],
             options={
                 "ordering": ("pk",),
             },
         ),
         migrations.CreateModel(
-            name="Target",
+            name="CiRun",
             fields=[
                 (
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=80)),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("kubernetes", "Kubernetes cluster"),
-                            ("host", "GPU host"),
-                            ("slurm", "Slurm login node"),
-                            ("prometheus", "Prometheus"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("is_lab", models.BooleanField()),
-                ("settings", models.JSONField(default=dict)),
-                ("sealed_secrets", models.BinaryField()),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                ("retired_at", models.DateTimeField(null=True)),
-                ("identity", models.JSONField(default=dict)),
-                ("confirmed_at", models.DateTimeField(null=True)),
-                ("doubt", models.TextField(blank=True)),
-                (
-                    "added_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "confirmed_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="targets",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("name",),
-            },
-        ),
-        migrations.AddField(
-            model_name="agreement",
-            name="target",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="agreements",
-                to="incidents.target",
-            ),
-        ),
-        migrations.CreateModel(
-            name="Sweep",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("requested_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "requested_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="sweeps",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("-pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="RedactionPattern",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("pattern", models.CharField(max_length=500)),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "added_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="redaction_patterns",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="Quarantine",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("project", models.TextField(blank=True)),
-                ("test", models.TextField()),
-                ("owner", models.TextField()),
-                ("reason", models.TextField(blank=True)),
-                ("expires_at", models.DateTimeField()),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "added_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="quarantines",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Mute",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("cause", models.CharField(max_length=100)),
-                ("subject_names", models.JSONField()),
-                ("reason", models.TextField()),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "added_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="mutes",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("expires_at",),
-            },
-        ),
-        migrations.CreateModel(
-            name="Membership",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[
-                            ("viewer", "Viewer"),
-                            ("responder", "Responder"),
-                            ("reviewer", "Reviewer"),
-                            ("admin", "Admin"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("is_from_groups", models.BooleanField(default=False)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Invitation",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[
-                            ("viewer", "Viewer"),
-                            ("responder", "Responder"),
-                            ("reviewer", "Reviewer"),
-                            ("admin", "Admin"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("token_sha256", models.CharField(max_length=64, unique=True)),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "invited_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="invitations",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.AddField(
-            model_name="incident",
-            name="team",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="incidents",
-                to="incidents.team",
-            ),
-        ),
-        migrations.CreateModel(
-            name="Drill",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("files", models.JSONField()),
-                ("added_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "added_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "source",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="derived_drills",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="drills",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="DefaultOwner",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=80)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="default_owners",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="ciroster",
-            name="team",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to="incidents.team",
-            ),
-        ),
-        migrations.CreateModel(
-            name="ApiToken",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("label", models.CharField(max_length=80)),
-                ("token_sha256", models.CharField(max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("last_used_at", models.DateTimeField(null=True)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="api_tokens",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="AlertRoute",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=400)),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="alert_routes",
-                        to="incidents.incident",
                     ),
                 ),
                 (
@@ -1913,191 +2127,89 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="alert_routes",
+                        related_name="ci_runs",
                         to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Alert",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 ("fingerprint", models.CharField(max_length=64)),
-                ("name", models.TextField()),
-                ("summary", models.TextField(blank=True)),
-                ("labels", models.TextField(blank=True)),
-                ("node", models.CharField(blank=True, max_length=253)),
-                ("subject", models.TextField(blank=True)),
-                ("started_at", models.DateTimeField()),
-                ("resolved_at", models.DateTimeField(null=True)),
                 (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="alerts",
-                        to="incidents.incident",
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="alerts",
-                        to="incidents.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Upload",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.TextField()),
-                ("is_paste", models.BooleanField(default=False)),
-                (
-                    "origin",
-                    models.CharField(
-                        choices=[
-                            ("collected", "Collected"),
-                            ("attested", "Attested"),
-                            ("unattested", "Unattested"),
-                            ("synthetic", "Synthetic"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("attestation", models.JSONField(null=True)),
-                ("size", models.PositiveBigIntegerField()),
-                ("spool_id", models.UUIDField(unique=True)),
-                ("spool_key", models.BinaryField()),
-                (
-                    "job",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="uploads",
-                        to="incidents.job",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ("pk",),
-            },
-        ),
-        migrations.CreateModel(
-            name="Visit",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("node", models.CharField(blank=True, max_length=253)),
-                ("attempts", models.PositiveSmallIntegerField(default=0)),
-                ("held_until", models.DateTimeField(db_index=True, null=True)),
-                ("error", models.TextField(blank=True)),
-                ("results", models.JSONField(default=dict)),
-                (
-                    "agreement",
+                    "submitted_by",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to="incidents.agreement",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("started_at", models.DateTimeField()),
+                ("day", models.DateField()),
+                (
+                    "incident",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="ci_runs",
+                        to="incidents.incident",
+                    ),
+                ),
+                ("project", models.TextField(blank=True)),
+                ("job", models.TextField(blank=True)),
+                ("branch", models.TextField(blank=True)),
+                ("commit", models.TextField()),
+                ("image", models.TextField(blank=True)),
+                ("image_digest", models.TextField(blank=True)),
+                ("lockfile_hash", models.TextField(blank=True)),
+                ("compiler", models.TextField(blank=True)),
+                ("kernel", models.TextField(blank=True)),
+                ("os", models.TextField(blank=True)),
+                ("driver", models.TextField(blank=True)),
+                ("cuda", models.TextField(blank=True)),
+                ("graphics_api", models.TextField(blank=True)),
+                ("gpu_model", models.TextField(blank=True)),
+                ("runner", models.TextField(blank=True)),
+                ("shard", models.TextField(blank=True)),
+                ("seed", models.TextField(blank=True)),
+                ("attempt", models.PositiveIntegerField(null=True)),
+                ("queue_seconds", models.FloatField(null=True)),
+                ("run_url", models.TextField(blank=True)),
+                ("links", models.JSONField(default=list)),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[("passed", "Passed"), ("failed", "Failed"), ("died", "Died")],
+                        max_length=20,
                     ),
                 ),
                 (
-                    "sweep",
+                    "roster",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="visits",
-                        to="incidents.sweep",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runs",
+                        to="incidents.ciroster",
                     ),
                 ),
+                ("executed", models.PositiveIntegerField()),
+                ("skipped", models.PositiveIntegerField(default=0)),
+                ("fault", models.TextField(blank=True)),
+                ("is_occupied", models.BooleanField(default=False)),
+                ("notes", models.JSONField(default=list)),
             ],
             options={
-                "ordering": ("pk",),
+                "indexes": [
+                    models.Index(
+                        fields=["team", "started_at"], name="incidents_c_team_id_f812a3_idx"
+                    ),
+                    models.Index(
+                        fields=["team", "project", "started_at"],
+                        name="incidents_c_team_id_13185c_idx",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "fingerprint"), name="run_once")
+                ],
             },
         ),
         migrations.CreateModel(
-            name="Attempt",
-            fields=[
-                (
-                    "incident",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        serialize=False,
-                        to="incidents.incident",
-                    ),
-                ),
-                ("drill", models.CharField(max_length=60)),
-                ("layer", models.CharField(max_length=20)),
-                ("topics", models.JSONField(default=list)),
-                ("checks", models.JSONField(default=list)),
-                ("submitted_at", models.DateTimeField(null=True)),
-                ("is_solved", models.BooleanField(default=False)),
-                (
-                    "source",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="replays",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Decision",
-            fields=[
-                (
-                    "incident",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        serialize=False,
-                        to="incidents.incident",
-                    ),
-                ),
-                ("currency", models.CharField(blank=True, max_length=20)),
-                ("months", models.PositiveSmallIntegerField(null=True)),
-                ("utilisation", models.PositiveSmallIntegerField(null=True)),
-                ("reasons", models.TextField(blank=True)),
-                ("revision", models.PositiveIntegerField(default=0)),
-                (
-                    "recommended",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="incidents.configuration",
-                    ),
-                ),
-                (
-                    "source",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="decisions",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Chunk",
+            name="CiFile",
             fields=[
                 (
                     "id",
@@ -2105,24 +2217,20 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("first_line", models.PositiveBigIntegerField()),
-                ("last_line", models.PositiveBigIntegerField()),
-                ("zlib_text", models.BinaryField()),
                 (
-                    "evidence",
+                    "run",
                     models.ForeignKey(
-                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="chunks",
-                        to="incidents.evidence",
+                        related_name="files",
+                        to="incidents.cirun",
                     ),
                 ),
+                ("name", models.TextField()),
+                ("size", models.PositiveIntegerField()),
+                ("zlib_text", models.BinaryField()),
             ],
             options={
-                "ordering": ("last_line",),
-                "constraints": [
-                    models.UniqueConstraint(fields=("evidence", "last_line"), name="chunk_once")
-                ],
+                "ordering": ("pk",),
             },
         ),
         migrations.CreateModel(
@@ -2132,6 +2240,15 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="failures",
+                        to="incidents.cirun",
                     ),
                 ),
                 ("test", models.TextField()),
@@ -2154,15 +2271,6 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField()),
                 ("follows", models.CharField(blank=True, max_length=20)),
                 (
-                    "first_bad",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="incidents.cirun",
-                    ),
-                ),
-                (
                     "last_good",
                     models.ForeignKey(
                         null=True,
@@ -2172,11 +2280,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "run",
+                    "first_bad",
                     models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="failures",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
                         to="incidents.cirun",
                     ),
                 ),
@@ -2187,142 +2295,15 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.CreateModel(
-            name="ComponentNote",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("responsibility", models.CharField(max_length=20)),
-                ("owner", models.TextField(blank=True)),
-                ("answers", models.JSONField(default=dict)),
-                ("revision", models.PositiveIntegerField()),
-                (
-                    "edited_by",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "incident",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="component_notes",
-                        to="incidents.incident",
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("incident", "responsibility"), name="one_note_each"
-                    )
-                ],
-            },
-        ),
-        migrations.AddConstraint(
-            model_name="event",
-            constraint=models.UniqueConstraint(fields=("incident", "sequence"), name="one_chain"),
-        ),
-        migrations.AddConstraint(
-            model_name="review",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("outcome", "")), fields=("incident",), name="one_open_review"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="row",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("engine_status", "confirmed"), _negated=True),
-                name="only_people_confirm",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="cell",
-            constraint=models.UniqueConstraint(fields=("row", "column"), name="cell_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="signoff",
-            constraint=models.UniqueConstraint(fields=("incident", "revision"), name="sign_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="target",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("retired_at", None)),
-                fields=("team", "name"),
-                name="target_once",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="redactionpattern",
-            constraint=models.UniqueConstraint(fields=("team", "pattern"), name="pattern_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="membership",
-            constraint=models.UniqueConstraint(fields=("user", "team"), name="one_role_per_team"),
-        ),
-        migrations.AddIndex(
+        migrations.AddField(
             model_name="incident",
-            index=models.Index(
-                fields=["team", "state", "-updated_at"], name="incidents_i_team_id_b35c72_idx"
+            name="recovery_evidence",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="incidents.evidence",
             ),
-        ),
-        migrations.AddIndex(
-            model_name="incident",
-            index=models.Index(fields=["-updated_at", "-id"], name="latest_incidents"),
-        ),
-        migrations.AddConstraint(
-            model_name="defaultowner",
-            constraint=models.UniqueConstraint(fields=("team", "key"), name="one_default_owner"),
-        ),
-        migrations.AddIndex(
-            model_name="cirun",
-            index=models.Index(
-                fields=["team", "started_at"], name="incidents_c_team_id_f812a3_idx"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="cirun",
-            index=models.Index(
-                fields=["team", "project", "started_at"], name="incidents_c_team_id_13185c_idx"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="cirun",
-            constraint=models.UniqueConstraint(fields=("team", "fingerprint"), name="run_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="ciroster",
-            constraint=models.UniqueConstraint(fields=("team", "sha256"), name="roster_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="alertroute",
-            constraint=models.UniqueConstraint(fields=("team", "key"), name="one_route"),
-        ),
-        migrations.AddIndex(
-            model_name="alert",
-            index=models.Index(fields=["incident", "node"], name="alert_nodes"),
-        ),
-        migrations.AddConstraint(
-            model_name="alert",
-            constraint=models.UniqueConstraint(fields=("team", "fingerprint"), name="alert_once"),
-        ),
-        migrations.AddIndex(
-            model_name="row",
-            index=models.Index(
-                condition=models.Q(("decision", "confirmed")),
-                fields=["cause", "-incident"],
-                name="confirmed_causes",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="incident",
-            index=models.Index(fields=["mark", "-updated_at"], name="marked_incidents"),
         ),
         migrations.RunPython(index_trigrams, migrations.RunPython.noop),
     ]

@@ -1,5 +1,6 @@
 """Everything an operator can change comes from the environment; docs/operating.md lists it."""
 
+import gc
 import os
 import ssl
 from urllib.parse import urlsplit
@@ -11,6 +12,8 @@ from incidents.site import environment, logs, services
 from incidents.site.home import open_home, secret_key
 
 environment.refuse_misspellings()
+# At Python's own threshold, a fifth of migrating goes on looking for garbage.
+gc.set_threshold(10_000)
 
 SIXLAYER_HOME = open_home()
 SIXLAYER_SPOOL = SIXLAYER_HOME / "spool"

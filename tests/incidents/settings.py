@@ -19,3 +19,5 @@ atexit.register(shutil.rmtree, os.environ["SIXLAYER_HOME"], ignore_errors=True)
 from incidents.site.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # only because it is quick
+# Otherwise every test client scans the static files. Served sites still do.
+WHITENOISE_AUTOREFRESH = True
