@@ -1,5 +1,7 @@
 """A fixed cast: Alice and Bob respond, Vera views, Rita reviews, Ada administers, Omar is elsewhere."""
 
+import gc
+
 import pytest
 from django.test import Client
 
@@ -25,6 +27,14 @@ def pytest_collection_modifyitems(items):
         if "db" in item.fixturenames or item.get_closest_marker("django_db"):
             item.add_marker("database")
     items.sort(key=lambda item: not (item.nodeid.startswith(SHARING) or item.path.name in SLOW))
+
+
+@pytest.fixture
+def deep_stack():
+    """For input that exhausts the stack, where a finaliser of another test's garbage would fail."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

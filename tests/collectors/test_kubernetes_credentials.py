@@ -113,6 +113,7 @@ def test_an_unusable_upload_is_refused_clearly(cluster, change, message):
 @pytest.mark.parametrize(
     "text", ["", "[]", "token: hunter2: {", "contexts: 3", "contexts: [1]", "[" * 5000]
 )
+@pytest.mark.usefixtures("deep_stack")
 def test_an_error_never_quotes_the_upload(text):
     with pytest.raises(Invalid) as raised:
         credentials.from_upload(text)

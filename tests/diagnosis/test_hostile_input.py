@@ -3,6 +3,7 @@
 import contextlib
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,6 +93,7 @@ def test_a_yaml_alias_bomb_costs_only_itself():
     )
 
 
+@pytest.mark.usefixtures("deep_stack")
 def test_deep_nesting_costs_only_itself():
     nested = '{"containers": ' + "[" * 200_000
     assert (

@@ -77,6 +77,7 @@ def test_a_file_that_stops_short_gives_its_whole_cases(end):
     ],
     ids=range(4),
 )
+@pytest.mark.usefixtures("deep_stack")
 def test_bad_input_names_its_cause(text, cause):
     with pytest.raises(BadInput, match=cause):
         read_junit(TextFile("r.xml", text))
