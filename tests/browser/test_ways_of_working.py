@@ -94,3 +94,19 @@ def test_no_page_is_wider_than_a_phone(new_page):
     for path in (page.locator("a.citation").first.get_attribute("href"), "/", "/causes", "/teams"):
         page.goto(path)
         assert width() == 390, path
+
+
+def test_a_progress_poll_that_a_swap_has_overtaken_is_dropped(page):
+    diagnose(page, MISSING_GPU)
+    held = []
+    page.route("**/progress", lambda route: held.append(route))
+    poll = """() => {
+        const poller = Object.assign(document.createElement("div"), { className: "jobs" });
+        document.getElementById("workspace").append(poller);
+        htmx.ajax("GET", `${location.pathname}/progress`, { source: poller }).catch(() => {});
+    }"""
+    with page.expect_request("**/progress"):
+        page.evaluate(poll)
+    with page.expect_event("requestfailed", lambda sent: sent.url.endswith("/progress")):
+        add_evidence(page, CPU_BUILD)
+    expect(row(page, CPU_ONLY).locator(".chip")).to_have_text("Supported")

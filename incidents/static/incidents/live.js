@@ -24,3 +24,8 @@ async function check() {
 }
 
 if (workspace) setInterval(check, EVERY_MS);
+
+// A progress poll that another swap overtakes has nowhere to put its answer.
+workspace?.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
+  if (target.matches?.(".jobs")) htmx.trigger(target, "htmx:abort");
+});
