@@ -14,7 +14,7 @@ from diagnosis.workload_files.latency_metrics import is_scrape, read_scrape
 from diagnosis.workload_files.latency_sweep import is_sweep, read_sweep
 from diagnosis.workload_files.latency_timings import read_timings
 from diagnosis.workload_files.latency_traces import is_otlp, read_traces
-from diagnosis.workload_files.text import TextFile, json_values
+from diagnosis.workload_files.text import TextFile, is_json, json_records
 
 
 @dataclass
@@ -51,9 +51,9 @@ _STAGE_KEYS = tuple(Breakdown.__annotations__)
 def report_on(files: Sequence[TextFile]) -> Report:
     report, scrapes = Report(), []
     for file in sorted(files, key=lambda each: each.name):
-        if file.text.lstrip().startswith(("{", "[")):
-            values = json_values(file)
-            if is_otlp(values[0][1]):
+        if is_json(file):
+            values = json_records(file)
+            if values and is_otlp(values[0][1]):
                 _add_timings(report, file, read_traces(file.name, values))
             else:
                 _add_sheet(report, file, sheets.from_json(file.name, values))

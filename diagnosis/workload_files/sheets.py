@@ -129,11 +129,10 @@ def _decimal_mark(text: str) -> str | None:
 
 def from_json(name: str, values: list[tuple[int, Any]]) -> Sheet:
     records = []
-    for line, value in values:
-        for item in value if isinstance(value, list) else [value]:
-            if not isinstance(item, dict):
-                raise BadInput(f"{name}, line {line}: each record must be a JSON object.")
-            records.append(Record(line, dict(_flattened(item))))
+    for line, item in values:
+        if not isinstance(item, dict):
+            raise BadInput(f"{name}, line {line}: each record must be a JSON object.")
+        records.append(Record(line, dict(_flattened(item))))
     return Sheet(name, records)
 
 

@@ -1,6 +1,7 @@
 """A whole file as text. It is not redacted: whoever stores any of it must do that."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -10,6 +11,8 @@ from diagnosis.intake import Unreadable
 from diagnosis.intake.decoding import SNIFF_BYTES, decode, sniff_encoding
 
 MAX_BYTES = 256 * 2**20
+# Space, code fences and comments, which JSON gains on its way through a ticket.
+_BETWEEN_VALUES = re.compile(r"(?:\s+|```\w*|(?:#|//).*)*")
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,20 @@ def read_path(path: str) -> TextFile:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def is_json(file: TextFile) -> bool:
+    return file.text.startswith(("{", "["), _next_value(file.text, 0))
+
+
+def _next_value(text: str, at: int) -> int:
+    return skipped.end() if (skipped := _BETWEEN_VALUES.match(text, at)) else at
+
+
 def json_values(file: TextFile) -> list[tuple[int, Any]]:
     """Each top-level value with its line, for one document and for JSON Lines alike."""
     decoder, text = json.JSONDecoder(), file.text
     found: list[tuple[int, Any]] = []
     at, counted, line = 0, 0, 1
-    while True:
-        while at < len(text) and text[at].isspace():
-            at += 1
-        if at == len(text):
-            return found
+    while (at := _next_value(text, at)) < len(text):
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = decoder.raw_decode(text, at)
@@ -60,6 +67,16 @@ def json_values(file: TextFile) -> list[tuple[int, Any]]:
         except (ValueError, RecursionError):
             raise BadInput(f"{file.name}, line {line}: too deep or too large to read.") from None
         found.append((line, value))
+    return found
+
+
+def json_records(file: TextFile) -> list[tuple[int, Any]]:
+    """As `json_values`, with a top-level array counting as its items."""
+    return [
+        (line, item)
+        for line, value in json_values(file)
+        for item in (value if isinstance(value, list) else [value])
+    ]
 
 
 def json_object(file: TextFile) -> dict[str, Any]:

@@ -88,6 +88,14 @@ def test_every_form_gives_the_same_answer(latency, text):
     assert gains(latency(text)) == {"retrieval": 5, "generation": 1.25}
 
 
+@pytest.mark.parametrize(
+    "form", ["```json\n{}\n```\n", "# Exported on Monday\n{}", "// traces\n{}\n// end", "[{}]"]
+)
+def test_a_wrapped_trace_reads_as_the_bare_one(latency, form):
+    bare = trace(("request", "", 0, 750), ("GET //a #1", "request", 0, 600))
+    assert latency(form.format(bare)) == latency(bare)
+
+
 def test_an_overlapped_span_gains_only_what_it_holds_up(latency):
     found = latency(
         trace(
@@ -199,8 +207,10 @@ def test_public_scrapes_are_read_and_rule_nothing_out(latency, server):
         (scrape(1) + scrape(2), "a second scrape"),
         (b"PK\x03\x04" + bytes(range(8)) * 50, "save a workbook as CSV"),
         ("", "is empty"),
+        ('```json\n{"a_ms": 1,}\n```', "line 2: not JSON"),
+        ("[]", "no stage's times"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_bad_input_names_its_cause(paths, capsys, text, cause):
     assert main(["latency", *paths(text)]) == 2
