@@ -1,13 +1,13 @@
 """A fixed cast: Alice and Bob respond, Vera views, Rita reviews, Ada administers, Omar is elsewhere."""
 
 import gc
-import os
 import socket
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from functools import partial
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 
 from incidents.collectors import address_policy
@@ -16,9 +16,11 @@ from incidents.lifecycle.actions.incidents import Details, open_incident
 from incidents.models import Role
 from incidents.teams.actions.accounts import add_member
 from tests.support.api_client import Api
+from tests.support.marks import IS_CI
 from tests.support.samples import MISSING_GPU
+from tests.support.servers import migrated_sqlite
 
-pytest_plugins = ["tests.support.server_fixtures"]
+pytest_plugins = ["tests.support.interpreter", "tests.support.server_fixtures"]
 
 # Tests that use one of these fixtures run in one process, so that its servers start only once.
 GROUPS = {
@@ -38,7 +40,7 @@ SLOW = (
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if os.environ.get("CI") != "true":
+    if not IS_CI:
         config.hook.pytest_deselected(items=[e for e in items if e.get_closest_marker("ci_only")])
         items[:] = [each for each in items if not each.get_closest_marker("ci_only")]
     for item in items:
@@ -53,8 +55,18 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
 
 
-def pytest_collection_finish():
-    gc.freeze()  # Or each full collection would walk through all the code and every test.
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings):
+    """On SQLite, start from the run's one migrated database, so Django finds nothing to migrate."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    name = connection.settings_dict["TEST"]["NAME"] = "file:tests?mode=memory&cache=shared"
+    # A database in memory lasts while any connection to it is open.
+    with closing(sqlite3.connect(name, uri=True)) as memory:
+        with closing(sqlite3.connect(migrated_sqlite())) as migrated:
+            migrated.backup(memory)
+        yield
 
 
 @pytest.fixture(autouse=True)

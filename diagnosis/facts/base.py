@@ -1,6 +1,7 @@
 """The base class of every fact, and the fact types that all layers share."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar, dataclass_transform
 
 import re2
@@ -143,6 +144,7 @@ class Unread(Fact):
     reason: str
 
 
+@lru_cache(maxsize=1024)
 def version_key(number: str) -> tuple[int, ...]:
     """`535.104.05` → (535, 104, 5), for comparing as integers."""
     found = re2.search(r"\d{1,9}(?:\.\d{1,9})*", number)

@@ -20,10 +20,13 @@ class Player:
         self.scenario = scenario
         self._opening = [source_of(*each) for each in scenario.opening.items()]
         self._answers: dict[str, Source] = {}
+        self._diagnoses: dict[tuple[str, ...], Diagnosis] = {}
 
     def diagnosis(self, checks: Iterable[str]) -> Diagnosis:
-        answers = [self._answer(id) for id in checks]
-        return reason([*self._opening, *answers], symptom=self.scenario.symptom)
+        if (ids := tuple(checks)) not in self._diagnoses:
+            sources = [*self._opening, *map(self._answer, ids)]
+            self._diagnoses[ids] = reason(sources, symptom=self.scenario.symptom)
+        return self._diagnoses[ids]
 
     def is_enough(self, checks: Sequence[str]) -> bool:
         """Whether the checks show the cause or, if there is none, test the likeliest hypothesis.

@@ -6,9 +6,11 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.servers import Site, program
 
 expect.set_options(timeout=30_000)
+# Without a GPU, Chromium would emulate one to draw every frame.
+OPTIONS = ["--disable-quic", "--disable-gpu", "--disable-software-rasterizer"]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("site"))
     with site.serving():
@@ -16,14 +18,14 @@ def site(tmp_path_factory):
 
 
 # Not for the whole session: while Playwright's event loop runs, Django refuses database calls.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = program("chromium-headless-shell", "chromium-headless-shell")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=chromium, args=OPTIONS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def session(site, browser):
     page = browser.new_page()
     page.goto(site.link_for("alice", "gpu-ops"))

@@ -11,8 +11,9 @@ from diagnosis import Unreadable
 from diagnosis.intake import redact_text
 from diagnosis.render import RENDERERS
 from tests.diagnosis.support import CASES, diagnose, tar_of
+from tests.support.marks import IS_CI
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300 if IS_CI else 60)
 REAL_LINES = sorted(
     {line for path in CASES.glob("*/evidence/*") for line in path.read_text().split("\n")}
 )

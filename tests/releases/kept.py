@@ -5,6 +5,9 @@ import json
 import shutil
 from pathlib import Path
 
+from tests.support.once import made_once
+from tests.support.servers import Site
+
 FOLDER = Path(__file__).parent
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/expected.json"))
 DATABASE = "sixlayer.sqlite3"
@@ -24,3 +27,17 @@ def unpack(release, home):
     """The home of a site that ran that release."""
     shutil.copytree(release / "spool", home / "spool")
     (home / DATABASE).write_bytes(gzip.decompress((release / f"{DATABASE}.gz").read_bytes()))
+
+
+def upgraded_site(release, folder):
+    """A site that ran that release and has since opened with this one. A run upgrades it once."""
+
+    def upgrade(shared):
+        site = Site(shared, **KEYS)
+        unpack(release, site.home)
+        verified = site.run("verify")
+        assert verified.returncode == 0, verified.stdout + verified.stderr
+
+    site = Site(folder, **KEYS)
+    shutil.copytree(made_once(release.name, upgrade) / "home", site.home)
+    return site

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.releases.kept import KEYS, RELEASES, unpack
+from tests.releases.kept import RELEASES, upgraded_site
 from tests.support.samples import XID_79
-from tests.support.servers import Site, wait_until
+from tests.support.servers import wait_until
 from tests.support.visitor import Visitor
 
 SIGNED = "SELECT id, revision, event_count, updated_at FROM incidents_incident WHERE mark != ''"
@@ -19,8 +19,7 @@ def test_a_new_incident_shows_one_that_the_first_release_signed(tmp_path):
         with closing(sqlite3.connect(site.home / "sixlayer.sqlite3")) as database:
             return database.execute(query).fetchall()
 
-    site = Site(tmp_path, **KEYS)
-    unpack(RELEASES[0], site.home)
+    site = upgraded_site(RELEASES[0], tmp_path)
     signed = rows(SIGNED)
     with site.serving():
         wait_until(lambda: not rows("SELECT 1 FROM incidents_evidenceindex WHERE version = 0"))

@@ -6,7 +6,7 @@ import pytest
 
 from incidents.exports.sealing import verify_file
 from incidents.site.signing import public_key
-from tests.releases.kept import KEYS, RELEASES, expected_of, unpack
+from tests.releases.kept import KEYS, RELEASES, expected_of, upgraded_site
 from tests.support.marks import ci_only
 from tests.support.servers import Site
 
@@ -36,8 +36,7 @@ def test_this_release_has_a_fixture():
 
 @each_release
 def test_its_database_opens_and_its_waiting_upload_is_read(release, tmp_path):
-    site = Site(tmp_path, **KEYS)
-    unpack(release, site.home)
+    site = upgraded_site(release, tmp_path)
     found, expected = read_back(site, release)
     assert found == expected
     assert site.call("tests.releases.reading:work_on") == {

@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 
 from incidents.evidence.synthetic import unspaced_digest
-from tests.releases.kept import DATABASE, FOLDER, KEYS, unpack
-from tests.support.servers import Site
+from tests.releases.kept import DATABASE, FOLDER, upgraded_site
 
 pytestmark = pytest.mark.server
 
@@ -19,9 +18,7 @@ ON e.id = evidence_id WHERE origin = 'synthetic' AND first_line = 1 AND last_lin
 
 
 def test_the_migration_gives_each_synthetic_file_its_digest(tmp_path):
-    site = Site(tmp_path, **KEYS)
-    unpack(FOLDER / "0.1.0", site.home)
-    assert site.run("verify").returncode == 0
+    site = upgraded_site(FOLDER / "0.1.0", tmp_path)
     with closing(sqlite3.connect(site.home / DATABASE)) as database:
         files = database.execute(STORED).fetchall()
     assert files

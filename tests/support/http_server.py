@@ -16,6 +16,7 @@ def serving(answer, tls=False):
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True  # Or each body would wait 40 ms behind its headers.
 
         def do_GET(self):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

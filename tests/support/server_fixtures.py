@@ -10,7 +10,7 @@ from tests.support.servers import postgresql_server
 
 @pytest.fixture(scope="session")
 def database_server():
-    """Shared, so a test takes a `new_database()` and never stops the server."""
+    """Shared, so a test takes a `new_database()` and stops the server only with `down()`."""
     with postgresql_server() as server:
         yield server
 

@@ -9,13 +9,12 @@ import secrets
 import shutil
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
-from functools import cache, cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -23,6 +22,7 @@ import psycopg
 import pytest
 
 from tests.support.forking import Forked, run_forked
+from tests.support.once import made_once
 
 SIXLAYER = str(Path(sys.executable).with_name("sixlayer"))
 ROOT = Path(__file__).parents[2]
@@ -108,13 +108,13 @@ def kill_all(process):
     process.wait()
 
 
-@cache
-def _migrated_database():
-    with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder))
-        assert site.run("verify").returncode == 0
-        with closing(sqlite3.connect(site.home / "sixlayer.sqlite3")) as database:
-            return database.serialize()
+def migrated_sqlite():
+    """The file of a new site's database. Migrating takes seconds, so a run does it once."""
+
+    def migrate(folder):
+        assert Site(folder).run("verify").returncode == 0
+
+    return made_once("migrated", migrate) / "home" / "sixlayer.sqlite3"
 
 
 class Site:
@@ -131,7 +131,7 @@ class Site:
         """Migrating is most of a first start."""
         if "DATABASE_URL" not in self.environment and not self.home.exists():
             self.home.mkdir()
-            (self.home / "sixlayer.sqlite3").write_bytes(_migrated_database())
+            shutil.copy(migrated_sqlite(), self.home)
 
     def run(self, *arguments, **options):
         if not self.command:
@@ -224,6 +224,14 @@ class PostgreSQL:
         """Without a checkpoint, so that the next start recovers from its log."""
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
+
+    @contextmanager
+    def down(self):
+        self.crash()
+        try:
+            yield
+        finally:
+            self.start()
 
     def migrated_database(self):
         """A copy of one that was migrated once, since migrating is most of a first start."""

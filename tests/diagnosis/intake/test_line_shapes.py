@@ -8,6 +8,7 @@ from diagnosis.intake.pattern_set import PatternSet
 from diagnosis.intake.scanning import compile_any
 from diagnosis.readers import read, reading
 from tests.diagnosis.test_any_size import INCIDENTS
+from tests.support.marks import some_of
 
 
 def test_a_patterns_shape_matches_the_shape_of_each_line_that_the_pattern_matches():
@@ -18,7 +19,7 @@ def test_a_patterns_shape_matches_the_shape_of_each_line_that_the_pattern_matche
     examples = (e for p in built_in().programs.values() for m in p.message for e in m.examples)
     evidence = (line for _, files, _ in INCIDENTS for t in files.values() for line in t.split("\n"))
     loose, checked = cache(lambda pattern: compile_any([shape_pattern(pattern)])), set()
-    for line in {*examples, *evidence}:
+    for line in {*examples, *some_of(sorted(set(evidence)), 10)}:
         for pattern in patterns.all(line):
             assert loose(pattern).search(line.encode().translate(None, b"0123456789abcdef")), line
             checked.add(pattern)

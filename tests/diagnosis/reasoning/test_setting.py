@@ -9,6 +9,7 @@ from diagnosis.catalogue import built_in
 from diagnosis.reasoning import reason
 from diagnosis.render import RENDERERS
 from tests.diagnosis.support import diagnose, sources, statuses
+from tests.support.marks import some_of
 
 NO_GPU = "RuntimeError: No CUDA GPUs are available\n"
 TIMEOUT = (
@@ -30,7 +31,7 @@ def commands(diagnosis):
 
 @pytest.fixture(scope="module")
 def read_examples():
-    return {line: sources({"1.txt": f"{line}\n"}) for line in sorted(EXAMPLES)}
+    return {line: sources({"1.txt": f"{line}\n"}) for line in some_of(sorted(EXAMPLES), 3)}
 
 
 @pytest.mark.parametrize(

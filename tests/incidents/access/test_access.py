@@ -23,6 +23,7 @@ from tests.incidents.access import (
     workload_rules,
 )
 from tests.support.incidents import HTMX, NODE_ONLY, agreed, everything_stored
+from tests.support.marks import IS_CI
 
 # The least that each route needs. `user` is anyone signed in, `self` the object's own person, and
 # `any-` that role in whichever team.
@@ -154,6 +155,12 @@ def refusal(rule, who):
     return None if role in Role(rule.removeprefix("any-")).and_above else 403
 
 
+def is_repeat(rule, who):
+    """A role between the least that passes and admin. Outside CI, those two stand for it."""
+    least = Role.VIEWER if rule == "user" else rule.removeprefix("any-")
+    return not IS_CI and who not in (least, "admin", "outsider") and not refusal(rule, who)
+
+
 def tried(send, *arguments, **options):
     """Its response. Whatever it changed is undone, so that each request meets the same site."""
     with transaction.atomic():
@@ -177,6 +184,8 @@ def test_every_route_as_everyone(url_of, values, people, client_of, api_of):
             if sent_to.startswith("/sign-in?next=") == (rule == "public"):
                 wrong.append((name, method, "stranger", sent_to))
             for who, user in people.items() if rule != "public" else ():
+                if is_repeat(needs, who):
+                    continue
                 client = client_of(user) if name == "sign-out" else clients[who]
                 status = tried(getattr(client, method), url_of(name)).status_code
                 expected = refusal(needs, who)

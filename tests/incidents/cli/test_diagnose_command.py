@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,15 +10,15 @@ from pathlib import Path
 import pytest
 
 import diagnosis
+from tests.support.forking import run_forked
 
-SIXLAYER = Path(sys.executable).with_name("sixlayer")
 LOG = (
     "HF_TOKEN=planted123\n[ 9.000000] NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.\n"
 )
 
 
 def run(*arguments, stdin=""):
-    return subprocess.run([SIXLAYER, *arguments], input=stdin, capture_output=True, text=True)
+    return run_forked(arguments, env=os.environ, input=stdin)
 
 
 def test_json_follows_the_contract():

@@ -16,6 +16,7 @@ from incidents.drills.folders import shipped, shipped_files
 from incidents.drills.playing import Player, best_next_check, roots_of
 from incidents.drills.scenario import NOT_CAPTURED
 from incidents.drills.topics import TOPICS
+from tests.support.marks import sampled
 
 each_drill = pytest.mark.parametrize("drill", shipped().values(), ids=list(shipped()))
 
@@ -49,7 +50,10 @@ def test_every_check_answers_and_none_shows_another_cause(drill):
     player.check_playable()
 
 
-@each_drill
+@pytest.mark.parametrize(
+    "drill",
+    [pytest.param(d, id=d.id, marks=sampled(n, 4)) for n, d in enumerate(shipped().values())],
+)
 def test_no_smaller_set_of_checks_is_enough(drill):
     player = Player(drill)
     shortest = player.shortest_path

@@ -15,7 +15,7 @@ from tests.support.servers import (
     SIXLAYER,
     Site,
     is_listening,
-    postgresql_server,
+    migrated_sqlite,
     program,
     redis,
     wait_until,
@@ -61,31 +61,30 @@ def test_redis_is_flushed_then_down_then_hung(tmp_path, database_server):
             assert worker_of(supervisor) == worker
 
 
-def test_postgresql_crashes_under_a_job_and_restarts(tmp_path):
-    with postgresql_server() as server:
-        site = TeamSite(tmp_path, server.url, **SHORT_LEASE)
-        shift = Shift(site)
-        with redis(site.redis_port), site.web(), ExitStack() as later:
-            shift.work()
-            large = shift.upload(log_of(2))["id"]
-            with site.holding(large):
-                later.enter_context(site.process("worker"))
-                site.wait_until_held()
-                server.crash()
+def test_postgresql_crashes_under_a_job_and_restarts(tmp_path, database_server):
+    site = TeamSite(tmp_path, database_server.migrated_database(), **SHORT_LEASE)
+    shift = Shift(site)
+    with redis(site.redis_port), site.web(), ExitStack() as later, ExitStack() as outage:
+        shift.work()
+        large = shift.upload(log_of(2))["id"]
+        with site.holding(large):
+            later.enter_context(site.process("worker"))
+            site.wait_until_held()
+            outage.enter_context(database_server.down())
 
-            refused = shift.call("POST", "", json={"title": "During"})
-            assert (refused.status_code, refused.headers["Retry-After"]) == (503, "10")
-            page = fetch(site.url, cookies={"sixlayer_session": "s" * 32})
-            assert (page.status_code, "Try again in a moment" in page.text) == (503, True)
-            assert fetch(f"{site.url}/readyz").status_code == 503
-            assert fetch(f"{site.url}/healthz").status_code == 200
-            assert 'sixlayer_healthy{part="database"} 0.0' in fetch(f"{site.url}/metrics").text
+        refused = shift.call("POST", "", json={"title": "During"})
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "10")
+        page = fetch(site.url, cookies={"sixlayer_session": "s" * 32})
+        assert (page.status_code, "Try again in a moment" in page.text) == (503, True)
+        assert fetch(f"{site.url}/readyz").status_code == 503
+        assert fetch(f"{site.url}/healthz").status_code == 200
+        assert 'sixlayer_healthy{part="database"} 0.0' in fetch(f"{site.url}/metrics").text
 
-            server.start()
-            shift.check_nothing_is_lost()
-            shift.work()
-        tries = "SELECT attempt, excused FROM incidents_job WHERE kind = 'read-uploads'"
-        assert site.sql(tries) == [(2, 1)]
+        outage.close()
+        shift.check_nothing_is_lost()
+        shift.work()
+    tries = "SELECT attempt, excused FROM incidents_job WHERE kind = 'read-uploads'"
+    assert site.sql(tries) == [(2, 1)]
 
 
 @contextmanager
@@ -114,6 +113,7 @@ def test_the_disk_fills_up_with_an_upload_waiting(tmp_path):
     (home := tmp_path / "home").mkdir()
     with small_disk(home) as (prefix, disk):
         site = Site(tmp_path, command=[*prefix, SIXLAYER], **SHORT_LEASE)
+        shutil.copy(migrated_sqlite(), disk)
         shift = Shift(site)
         with site.process("web", "--port", site.port), ExitStack() as later:
             wait_until(lambda: is_listening(site.port))

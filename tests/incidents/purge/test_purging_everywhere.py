@@ -6,8 +6,7 @@ from django.apps import apps
 from incidents.models.private import SUPPLIED, private_fields
 from incidents.purge.actions.erase import objects_of
 from tests.incidents.purge.planting import Planted, columns, holding_it
-from tests.releases.kept import KEYS, ODD_TEXT, RELEASES, unpack
-from tests.support.servers import Site
+from tests.releases.kept import ODD_TEXT, RELEASES, upgraded_site
 
 MODELS = list(apps.get_app_config("incidents").get_models())
 # They belong to the team, and are neither made from an incident's files nor written about them.
@@ -58,8 +57,7 @@ def test_no_column_page_or_export_keeps_the_text_and_people_keep_their_words(db)
 
 @pytest.mark.server
 def test_no_file_in_the_home_folder_keeps_the_text(tmp_path):
-    site = Site(tmp_path, **KEYS)
-    unpack(RELEASES[0], site.home)
+    site = upgraded_site(RELEASES[0], tmp_path)
     backup, before, after, problems = site.call("tests.incidents.purge.planting:in_a_real_home")
     assert {backup, "sixlayer.sqlite3-wal"} <= before
     assert (after, problems) == (set(), [])
@@ -67,7 +65,6 @@ def test_no_file_in_the_home_folder_keeps_the_text(tmp_path):
 
 @pytest.mark.server
 def test_the_history_of_the_first_release_can_be_rewritten_and_still_verifies(tmp_path):
-    site = Site(tmp_path, **KEYS)
-    unpack(RELEASES[0], site.home)
+    site = upgraded_site(RELEASES[0], tmp_path)
     said, problems = site.call("tests.incidents.purge.planting:purge_what_a_release_stored", "Zoë")
     assert (said, problems) == ([f"@alice {ODD_TEXT}".replace("Zoë", "[purged]")], [])

@@ -98,6 +98,7 @@ def test_a_database_that_is_away_or_cannot_hold_every_character(tmp_path, databa
 def test_a_wrong_password_for_redis(tmp_path):
     with redis(port := free_port(), "--requirepass", "right"):
         site = Site(tmp_path, CELERY_BROKER_URL=f"redis://:hunter2@127.0.0.1:{port}/0")
+        site.skip_migrating()
         assert "CELERY_BROKER_URL" in complaint(site)
 
 
