@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from diagnosis.facts.jobs import Frame, Stack
 from diagnosis.intake.lines import Line
@@ -47,8 +48,14 @@ def _by_process(section: Section) -> list[list[tuple[Line, str]]]:
     return list(streams.values())
 
 
+def _is_a_fork(frame: Frame) -> bool:
+    return frame.function == "_bootstrap" and frame.file.rpartition("/")[2] == "process.py"
+
+
 def _stack(section: Section, thread: _Thread) -> Stack:
-    frames = tuple(thread.frames[:_MAX_FRAMES])
+    # A forked process shows its parent's frames under its own, and is in none of them.
+    own = list(takewhile(lambda frame: not _is_a_fork(frame), thread.frames)) or thread.frames
+    frames = tuple(own[:_MAX_FRAMES])
     return Stack(pid=thread.pid, frames=frames, **section.at(thread.first, thread.last))
 
 

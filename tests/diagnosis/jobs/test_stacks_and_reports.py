@@ -34,6 +34,21 @@ def test_the_odd_stack_is_found_by_its_process_and_equal_ones_are_folded():
     assert "Process 7002 is in `save`" in diagnose(paste, symptom="It hangs").leading.observation
 
 
+def test_a_rank_that_the_launcher_forked_is_not_taken_for_the_launcher():
+    fork = "_bootstrap (multiprocessing/process.py:314)"
+    agent = "run (torch/distributed/elastic/agent/server/api.py:717)"
+    waiting = "all_reduce (torch/distributed/distributed_c10d.py:2806)"
+    stacks = [
+        py_spy(7000 + n, "save (ckpt.py:4)" if n == 2 else waiting, fork, agent) for n in range(8)
+    ]
+    loader = "_worker_loop (torch/utils/data/_utils/worker.py:315)"
+    helpers = py_spy(6999, agent) + py_spy(8001, loader, fork, "fit (train.py:3)", fork, agent)
+    paste = "root@gpu-01:~# ./stacks.sh\n" + "".join(stacks) + helpers
+    found = diagnose(paste, init_lines(16), symptom="Training hangs")
+    assert [each.rank for each in found.culprits] == [10]
+    assert [each.count for each in found.instruments.job_map.stacks] == [1, 7]
+
+
 def traced(group, expected, missing):
     return (
         f"Not all ranks joining collective, sequence number: 12\ninternal record id: 30\n"
