@@ -16,6 +16,8 @@ from diagnosis.rules.shared.diagnostics import Run, diagnostic_runs, is_optional
 
 # Healthy GPUs of one model differ by a few percent in a burn.
 _SLOW_SHARE = 0.8
+# Our own choice. Given no length, gpu-burn stops after ten seconds, before a GPU is hot.
+_LEAST_BURN_SECONDS = 60
 _UNCHECKED = "The run finished, but checked no values."
 _ONE_RANK = "The run had one rank, so it tested no link between GPUs."
 
@@ -88,6 +90,9 @@ def burn_trials(facts: Facts) -> Iterator[Trial]:
         name = f"GPU {index}" if index is not None else f"The GPU at position {burn.position}"
         same_run = [b for b in burns if (b.evidence, b.run) == (burn.evidence, burn.run)]
         result, text = _burn_result(burn, same_run)
+        if result == Result.PASSED and burn.seconds and burn.seconds < _LEAST_BURN_SECONDS:
+            yield _too_short(burn)
+            continue
         is_alike = len(same_run) > 1 and all(each.outcome == burn.outcome for each in same_run)
         if is_alike and burn.outcome != Outcome.PASSED:
             name = f"Each of the {len(same_run)} GPUs"
@@ -97,6 +102,12 @@ def burn_trials(facts: Facts) -> Iterator[Trial]:
         if index is None and result == Result.PASSED and len(same_run) >= _listed(facts):
             gpus = frozenset([burn.position])
         yield Trial(ConditionId.GPU_BURN, "burn", result, gpus, burn, text and f"{name} {text}.")
+
+
+def _too_short(burn: GpuBurn) -> Trial:
+    text = f"A burn of {burn.seconds} s is no pass. It must last {_LEAST_BURN_SECONDS} s or more."
+    tool = ConditionId.GPU_BURN
+    return Trial(tool, "burn", Result.UNKNOWN, frozenset(), burn, text, is_skip=True)
 
 
 def _listed(facts: Facts) -> int:

@@ -71,12 +71,12 @@ def dcgm_diag(node: Node, found: Judgement) -> None:
         found.doubt(f"Skipped or unfinished, which is no pass: {names}.", *(s.fact for s in skips))
     if not passes:
         return
-    excused = {s.test for s in skips} | node.requirements.tests_that_may_skip
+    not_needed = {s.test for s in skips} | node.requirements.tests_that_may_skip
     needed = [test for at in range(level + 1) for test in LEVEL_TESTS.get(at, ())]
-    if absent := [test for test in needed if not of(test) and test not in excused]:
+    if absent := [test for test in needed if not of(test) and test not in not_needed]:
         text = f"Level {level} is required, and the run lacks {join_names(absent, most=8)}."
         found.lack(text, passes[0].fact)
-    for test in (each for each in needed if of(each) and each not in excused):
+    for test in (each for each in needed if of(each) and each not in not_needed):
         if untested := _untested(node, of(test)):
             found.lack(f"No pass covers {name_gpus(untested)}.", of(test)[0].fact)
     reached = max(
@@ -95,6 +95,7 @@ def gpu_burn(node: Node, found: Judgement) -> None:
     found.commands.append("./gpu_burn 600")
     found.is_required = False
     passes = _standing(node, found, ConditionId.GPU_BURN)
+    _add_skips(node, found, ConditionId.GPU_BURN, passes)
     _cover(node, found, passes, f"No wrong value was computed on {_all(node)}.")
 
 
@@ -103,11 +104,16 @@ def nccl_tests(node: Node, found: Judgement) -> None:
     found.commands.append(f"./all_reduce_perf -b 8 -e 1G -f 2 -c 1 -g {gpus}")
     found.is_required = node.requirements.min_bus_bandwidth is not None and node.listed > 1
     passes = _standing(node, found, ConditionId.NCCL_TESTS)
-    unchecked = (t for t in node.sorted.trials if t.is_skip and t.tool == ConditionId.NCCL_TESTS)
-    for trial in () if passes else unchecked:
-        found.lack(trial.text, trial.fact)
+    _add_skips(node, found, ConditionId.NCCL_TESTS, passes)
     whole = [each for each in passes if each.gpus] or passes
     _cover(node, found, whole[-1:], whole[-1].text if whole else "")
+
+
+def _add_skips(node: Node, found: Judgement, tool: ConditionId, passes: list[Trial]) -> None:
+    """Runs that showed nothing. They matter only where no other run passed."""
+    for trial in () if passes else node.sorted.trials:
+        if trial.is_skip and trial.tool == tool:
+            found.lack(trial.text, trial.fact)
 
 
 def _cover(node: Node, found: Judgement, passes: list[Trial], text: str) -> None:

@@ -31,7 +31,7 @@ _TEMPERATURE = re.compile(r"(\d+) C|--")
 _LISTED = re.compile(r"GPU (\d{1,3}): (.{1,80}?) \(UUID: (GPU-[\w-]+)\)")
 _VERDICT = re.compile(r"GPU (\d{1,3}): (OK|FAULTY)$")
 _STARTED = re.compile(r"Initialized device (\d{1,3}) with \d+ MB")
-_LENGTH = re.compile(r"Burning for (\d{1,9}) seconds")
+_LENGTH = re.compile(r"Burning for (\d{1,9}) sec")
 # A GPU that finishes nothing in this last share of the run has hung. gpu-burn still calls it OK.
 _STALLED_PERCENT = 50
 
@@ -67,7 +67,7 @@ class _Run:
 @reader(
     "gpu-burn",
     anchor=(
-        r"% +proc'd: |^\s*GPU \d+: (?:OK|FAULTY)$|Tested \d+ GPUs:|Burning for \d+ seconds"
+        r"% +proc'd: |^\s*GPU \d+: (?:OK|FAULTY)$|Tested \d+ GPUs:|Burning for \d+ sec"
         r"|Initialized device \d+ with \d+ MB"
     ),
     is_log=True,
@@ -170,9 +170,15 @@ def _facts(section: Section, run: _Run) -> Iterator[GpuBurn]:
             if has_own_temperatures
             else None,
             percent=run.percent,
-            seconds=run.seconds,
+            seconds=_asked_seconds(section) if run.seconds is None else run.seconds,
             **without_rank(section, line, **names),
         )
+
+
+def _asked_seconds(section: Section) -> int | None:
+    """Older releases print the length only if none was given."""
+    asked = section.ran(r"gpu[-_]burn(?: +-(?:d|tc)| +-(?:[mic]|stts) *\S+)* +(\d{1,9})\b")
+    return int(asked[1]) if asked else None
 
 
 def _outcome(section: Section, run: _Run, gpu: _Gpu) -> Outcome:

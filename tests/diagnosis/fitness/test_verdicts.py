@@ -31,6 +31,8 @@ from tests.support.fitness import (
 
 SMI, LOG, PASS = smi_query(), dmesg(), diag()
 FAIL = diag({"GPU Memory": ["Pass - GPU: 0", "Fail - GPU: 1"]})
+SHORT_BURN = gpu_burn(2).replace("60 seconds", "10 seconds")
+UNTIMED_BURN = gpu_burn(2).partition("\n")[2]
 FELL = ("08:30", xid(79, detail="GPU has fallen off the bus."))
 
 
@@ -127,6 +129,13 @@ TESTS = {
     "a burn": (gpu_burn(2), "fit"),
     "a burn with wrong values": (PASS + prompt("./gpu_burn", "n1") + gpu_burn(2, wrong=[1]), "unfit gpu-burn"),
     "a burn that hangs": (PASS + prompt("./gpu_burn", "n1") + gpu_burn(2, hung=[1]), "incomplete gpu-burn"),
+    "a burn of the default length": (SHORT_BURN, "incomplete dcgm-diag"),
+    "an old release's default burn": (UNTIMED_BURN.replace("GPU 0", "Run length not specified in the command line.  Burning for 10 secs\nGPU 0", 1), "incomplete dcgm-diag"),
+    "a short burn by its command": (prompt("./gpu_burn -tc -m 90% 20", "n1") + UNTIMED_BURN, "incomplete dcgm-diag"),
+    "a long burn by its command": (prompt("./gpu_burn -m 20 600", "n1") + UNTIMED_BURN, "fit"),
+    "a long burn, then a short one": (gpu_burn(2) + SHORT_BURN, "fit"),
+    "a short burn beside DCGM": (PASS + prompt("./gpu_burn", "n1") + SHORT_BURN, "fit"),
+    "a short burn after a failed one": (PASS + prompt("./gpu_burn 60", "n1") + gpu_burn(2, wrong=[1]) + prompt("./gpu_burn", "n1") + SHORT_BURN, "unfit gpu-burn"),
     "a burn of one GPU": (gpu_burn(1), "incomplete dcgm-diag"),
     "collectives alone": (nccl_test(["n1"], gpus=2), "incomplete dcgm-diag"),
     "wrong sums": (nccl_test(["n1"], gpus=2, wrong=3), "unfit nccl-tests"),
@@ -141,6 +150,12 @@ def test_only_a_whole_pass_on_every_gpu_counts(name):
     is_dcgm_pass = expected == "fit" and "burn" not in name
     if "burn" not in name and "sums" not in name:
         assert (diagnose(SMI, text).layers["device"] == "clear") == is_dcgm_pass
+
+
+def test_a_short_burn_is_said_to_be_too_short():
+    [node] = judged(SMI, LOG, SHORT_BURN).nodes
+    [burn] = (each for each in node.conditions if each.id == "gpu-burn")
+    assert (burn.result, "A burn of 10 s is no pass" in burn.observation) == ("unknown", True)
 
 
 @pytest.mark.parametrize("indent", [2, None])
