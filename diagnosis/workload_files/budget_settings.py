@@ -32,6 +32,7 @@ _SIZE = r"\d{1,6}(?:\.\d{1,3})? ?[GM]iB"
 # The whole of a number, however it is written, so that no part of one is taken for it.
 _NUMBER = r"\d{1,3}(?:,\d{3})+\b|\.?\d\w*(?:\.\w+)*(?: ?(?:\*\*?|<<|//?|\+) ?\d+)*"
 _VARIABLE = r"""\$[^\s"',]+"""
+_NO_WINDOW = "disable_sliding_window|disable_hybrid_kv_cache_manager"
 _WORD = r"[a-z][\w-]*"
 _DTYPE = r"(?:torch\.)?(?:b?float(?:16|32)?|half|auto)\b"
 _QUANTISATIONS = {
@@ -126,6 +127,15 @@ def _fixed_cache(_: str) -> str:
     raise BadInput("The server's cache has a set size, so it may hold less than this budget shows.")
 
 
+def _whole_cache(text: str) -> str:
+    if text.lower() in ("false", "0"):
+        return ""
+    raise BadInput(
+        "The server keeps the tokens that leave a sliding window, so a model with one needs more "
+        "than this budget shows."
+    )
+
+
 def _variable(text: str) -> str:
     raise BadInput(f"The shell works out `{text}`, and the evidence does not show the result.")
 
@@ -200,6 +210,12 @@ _SETTINGS = (
         "fixed_cache",
         _fixed_cache,
         _flag("--kv-cache-memory(?:-bytes)?|--num-gpu-blocks-override", _NUMBER),
+    ),
+    _setting(
+        "whole_cache",
+        _whole_cache,
+        _option(_NO_WINDOW, r"(?:true|false|[01])\b"),
+        rf"""(?:^|[\s"'\[])(--(?:{_NO_WINDOW.replace("_", "[-_]")}))(?:$|[\s"',\]])""",
     ),
     _setting("context", _variable, _option("max_model_len|context_length", _VARIABLE)),
     _setting("concurrency", _variable, _option("max_num_seqs", _VARIABLE)),

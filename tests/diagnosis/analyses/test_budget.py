@@ -204,12 +204,27 @@ def test_settings_are_read_as_the_server_reads_them(text, expected):
         ("-dcp 2", "each request's cache"),
         ("-pp 2", "spreads the layers"),
         ("--cpu-offload-gb 10", "host's memory"),
+        ("--disable-sliding-window", "leave a sliding window"),
+        ("--disable-hybrid-kv-cache-manager --port 80", "leave a sliding window"),
+        ("non-default args: {'disable_sliding_window': True}", "leave a sliding window"),
     ],
 )
 def test_a_setting_that_gives_no_value_says_why(option, why):
     [found] = stated_in([("f", 1, f"$ vllm serve m \\\n{option}\n")]).values()
     assert (found.value, found.line) == ("", 2)
     assert why in found.problem
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Namespace(disable_sliding_window=False)",
+        "vllm serve m --no-disable-sliding-window",
+        "vllm serve m --disable-sliding-window false",
+    ],
+)
+def test_a_sliding_window_that_stays_on_is_not_mentioned(text):
+    assert stated_in([("f", 1, f"{text}\n")]) == {}
 
 
 def test_a_checkpoint_with_a_compression_config_is_not_taken_as_16_bits():
