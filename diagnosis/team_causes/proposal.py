@@ -14,6 +14,9 @@ _VARYING = (
     r"|(?P<spaces>\s{2,}|\t)"
     # A pod's random suffix need not have a digit.
     r"|(?P<pod>(?<=\b[Pp]od )[a-z\d]+(?:[/-][a-z\d]+)+)"
+    # A person's name, where punctuation or "for user" shows that the word is one.
+    r"|(?P<user>(?:(?<=[Uu]ser=)|(?<=[Uu]ser[= ]['\"])|(?<=[Uu]ser: )|(?<=for user )"
+    r"|(?<=[Uu]sername=)|(?<=[Uu]sername: )|(?<=[Uu]sername[= ]['\"]))[A-Za-z][\w.@-]*(?<!\.))"
     r"|(?P<date>\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
     r"(?:r?uary|ch|il|e|y|ust|t?ember|ober)?(?= +\d))"
@@ -29,7 +32,7 @@ _VARYING = (
     r"|(?<![\w.-])(?:NAMES)(?:\.[\w-]+)*(?![\w-]))"
 )
 _MASKS = {"spaces": r"\s+", "path": r"\S+", "address": r"\S+", "name": r"[\w.-]+"}
-_MASKS |= {"pod": r"\S+", "date": r"\w+"}
+_MASKS |= {"pod": r"\S+", "user": r"[\w.@-]+", "date": r"\w+"}
 
 
 def propose_pattern(line: str, error: str = "", names: Iterable[str] = ()) -> str:
