@@ -218,6 +218,8 @@ class Xid(Suspects, frozen=True, kw_only=True):
     id: str
     meaning: str
     action: str
+    # The GPU is unfit until it is reset, even where the Xid supports no cause.
+    needs_reset: bool = False
     supports: str | None = None
     shows: str | None = None
     # The id of the note that gives the Xid's meaning and action.

@@ -61,12 +61,12 @@ def run(args: argparse.Namespace) -> int:
 
         brief = brief_of_diagnosis(diagnosis, kept, built_in())
         if args.format == "brief":
-            sys.stdout.buffer.write(CONTROL.sub(" ", brief.text).encode())
+            sys.stdout.write(CONTROL.sub(" ", brief.text))
             return status
         from incidents.cli.second_opinion import add_second_opinion
 
         diagnosis = add_second_opinion(
             diagnosis, brief, built_in(), args.second_opinion, args.model
         )
-    sys.stdout.buffer.write(RENDERERS[args.format](diagnosis).encode())
+    sys.stdout.write(RENDERERS[args.format](diagnosis))
     return status

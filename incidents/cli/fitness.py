@@ -66,5 +66,5 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "json":
         print(json.dumps(fitness.to_json(), indent=2))
     else:
-        sys.stdout.buffer.write(fitness_as_table(fitness).encode())
+        sys.stdout.write(fitness_as_table(fitness))
     return 0 if fitness.verdict == Verdict.FIT else 1

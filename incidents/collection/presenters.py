@@ -17,6 +17,7 @@ from incidents.collection.planning import (
     plan,
 )
 from incidents.collectors.scope import Focus, Invalid
+from incidents.collectors.ssh.collection import NO_JOB, NO_NODE
 from incidents.models import CheckRequest, Incident, RowStatus
 from incidents.table.ranking import Ranking
 
@@ -111,7 +112,7 @@ class Offers:
             )
             return Offer(*known, names, reason=reason, is_outside=True)
         why = next((step.why_not_covered for step in steps), None) or f"none is for {found.runs_on}"
-        needs_name = why.endswith("is not known")
+        needs_name = why in (NO_NODE, NO_JOB)
         reason = why if needs_name else f"no agreement covers it: {why}"
         return Offer(*known, names, reason=reason, needs_name=needs_name, is_outside=not needs_name)
 

@@ -17,7 +17,7 @@ def opening_blocks(write_up: WriteUp) -> Iterator[str]:
     facts = {label: escaped(text) for label, text in write_up.summary.items()}
     if hand_over["ticket"]:
         facts["Ticket"] = f"<{hand_over['ticket']}>"
-    if "Closing note" in facts:
+    if hand_over["closing_note"]:
         facts["Closing note"] = "  \n  ".join(_lines(hand_over["closing_note"]))
     yield "## Summary\n\n" + "\n".join(f"- **{label}:** {text}" for label, text in facts.items())
     if write_up.caveat:

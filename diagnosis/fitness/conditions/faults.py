@@ -85,7 +85,7 @@ def other_faults(node: Node, found: Judgement) -> None:
         found.doubt(unread.reason, unread)
     for gap in dict.fromkeys(node.now.gaps):
         found.doubt(gap)
-    found.excuse("The evidence supports no other device or driver cause.")
+    found.does_not_apply("The evidence supports no other device or driver cause.")
     programs = node.now.catalogue.programs
     unknown = [
         each

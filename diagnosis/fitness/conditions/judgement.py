@@ -30,7 +30,7 @@ class Judgement:
     def accept(self, text: str, *facts: Fact) -> None:
         self._say(Result.PASSED, text, facts)
 
-    def excuse(self, text: str, *facts: Fact) -> None:
+    def does_not_apply(self, text: str, *facts: Fact) -> None:
         self._say(Result.NOT_APPLICABLE, text, facts)
 
     def remark(self, text: str, *facts: Fact) -> None:

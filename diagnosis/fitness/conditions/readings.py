@@ -50,7 +50,7 @@ def _desktop_reports(node: Node) -> list[GpuState]:
 def memory(node: Node, found: Judgement) -> None:
     found.commands.append(host.GPU_REPORT.example)
     if not node.reporting("uncorrectable_errors") and (desktop := _desktop_reports(node)):
-        found.excuse(
+        found.does_not_apply(
             "These cards count no ECC errors, so only a test shows their memory.", *desktop
         )
         return
@@ -92,7 +92,7 @@ def recovery_action(node: Node, found: Judgement) -> None:
         if () < version_key(state.driver_version or "") < (_FIRST_BRANCH_WITH_RESET_STATUS,)
     ]
     if not node.reporting(*fields) and (silent := old or _desktop_reports(node)):
-        found.excuse("This driver reports no recovery action for these GPUs.", *silent)
+        found.does_not_apply("This driver reports no recovery action for these GPUs.", *silent)
     elif not _is_missing(node, found, "whether a reset is needed", *fields):
         found.accept(f"The driver asks for no reset of {_every(node)}.", *_cited(node, *fields))
 
@@ -144,9 +144,9 @@ def nvlink(node: Node, found: Judgement) -> None:
         found.is_required = False
         found.lack("No current report shows the NVLinks, or a model that has none.")
     elif node.count == 1 and node.listings:
-        found.excuse("The node has one GPU.", *node.listings)
+        found.does_not_apply("The node has one GPU.", *node.listings)
     elif any(state.mig_enabled for state in node.reporting("mig_enabled")):
-        found.excuse("MIG turns a GPU's NVLinks off.", *_cited(node, "mig_enabled"))
+        found.does_not_apply("MIG turns a GPU's NVLinks off.", *_cited(node, "mig_enabled"))
     else:
         text = f"Only {len(linked)} of {node.listed} GPUs show" if linked else "No report shows"
         found.lack(f"{text} the state of their NVLinks.", *linked)

@@ -33,7 +33,7 @@ def xids(node: Node, found: Judgement) -> None:
         (e.facts[0].evidence, e.facts[0].lines) for e in node.findings if e.status == "supported"
     }
     for entry, xid in xids_with_entries(node.now):
-        if (xid.evidence, xid.lines) in faulty or needs_a_reset(entry):
+        if (xid.evidence, xid.lines) in faulty or (entry and entry.needs_reset):
             if is_unplaced(node, xid):
                 found.doubt(f"{logged(xid)} {UNPLACED}", xid)
                 found.commands[:] = [host.KERNEL_JOURNAL.example]
@@ -71,10 +71,6 @@ def _coverage(node: Node, found: Judgement) -> None:
 
 def is_unplaced(node: Node, event: Event) -> bool:
     return any(event is each for each in node.sorted.unplaced)
-
-
-def needs_a_reset(entry: schema.Xid | None) -> bool:
-    return entry is not None and entry.action.startswith("Reset the GPU.")
 
 
 def points_at_the_device(entry: schema.Xid) -> bool:

@@ -38,6 +38,9 @@ _JOB_NODES = {
     slurm.ACCOUNTING: re.compile(r"^\d.*\|(\w[^|\s]*)$", re.MULTILINE),
 }
 
+# Obstacles that a name would remove, where the others need another agreement.
+NO_NODE, NO_JOB = "the node is not known", "the job is not known"
+
 
 def checks_for(place: RunsOn, focus: Focus) -> list[Check]:
     return [
@@ -51,8 +54,8 @@ def checks_for(place: RunsOn, focus: Focus) -> list[Check]:
 def obstacle(place: RunsOn, scope: Scope, focus: Focus) -> str | None:
     """Why the agreement does not cover this, if it does not."""
     if place == RunsOn.HOST and focus.node not in scope.nodes:
-        return f"node {focus.node} is not agreed" if focus.node else "the node is not known"
-    return None if checks_for(place, focus) else "the job is not known"
+        return f"node {focus.node} is not agreed" if focus.node else NO_NODE
+    return None if checks_for(place, focus) else NO_JOB
 
 
 def preview(place: RunsOn, scope: Scope, focus: Focus) -> list[str]:
