@@ -1,6 +1,7 @@
 """A fixed cast: Alice and Bob respond, Vera views, Rita reviews, Ada administers, Omar is elsewhere."""
 
 import gc
+import os
 import socket
 import sqlite3
 from contextlib import closing, contextmanager
@@ -36,6 +37,11 @@ SLOW = (
     *("tests/browser/", "tests/incidents/collect", "tests/incidents/jobs/", "tests/deploy/"),
     *("tests/incidents/backup/", "tests/incidents/cli/", "tests/incidents/alerts/"),
 )
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests wait for servers. Each costs seconds to start."""
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 @pytest.hookimpl(tryfirst=True)
