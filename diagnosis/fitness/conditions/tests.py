@@ -70,6 +70,8 @@ def dcgm_diag(node: Node, found: Judgement) -> None:
         names = join_names(list(dict.fromkeys(each.text for each in skips)), most=8)
         found.doubt(f"Skipped or unfinished, which is no pass: {names}.", *(s.fact for s in skips))
     if not passes:
+        if found.is_required:  # Whoever ran a short burn will ask why it did not do instead.
+            _add_skips(node, found, ConditionId.GPU_BURN, passes)
         return
     not_needed = {s.test for s in skips} | node.requirements.tests_that_may_skip
     needed = [test for at in range(level + 1) for test in LEVEL_TESTS.get(at, ())]

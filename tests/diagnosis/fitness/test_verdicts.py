@@ -154,8 +154,10 @@ def test_only_a_whole_pass_on_every_gpu_counts(name):
 
 def test_a_short_burn_is_said_to_be_too_short():
     [node] = judged(SMI, LOG, SHORT_BURN).nodes
-    [burn] = (each for each in node.conditions if each.id == "gpu-burn")
-    assert (burn.result, "A burn of 10 s is no pass" in burn.observation) == ("unknown", True)
+    saying = [
+        each.id for each in node.conditions if "A burn of 10 s is no pass" in each.observation
+    ]
+    assert saying == ["dcgm-diag", "gpu-burn"]
 
 
 @pytest.mark.parametrize("indent", [2, None])
