@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from diagnosis.catalogue.schema import Likelihood
@@ -12,6 +13,7 @@ from diagnosis.rules.registry import rule
 from diagnosis.rules.shared.setting import setting
 from diagnosis.rules.symptom_ids import SymptomId
 
+_BARE_NVIDIA_SMI = re.compile(r"(?:sudo )?nvidia-smi\b")
 _WORKED_AT_FIRST = (
     r"after (?:a while|some time|\w+ (?:\w+ )?(?:hours|days))|daemon.reload"
     r"|until (?:\S+ ){0,4}restart|restart\w* (?:\S+ ){0,3}(?:fix|help|solve|bring)"
@@ -24,7 +26,7 @@ def cgroup_access_lost(facts: Facts) -> Iterator[Finding]:
         return
     failures = facts.said("nvml.unknown")
     # If the host's nvidia-smi fails too, the container is not at fault.
-    if any(each.in_container is False for each in failures):
+    if any(_is_the_hosts(facts, each, failures) for each in failures):
         return
     if not failures and facts.reporter_mentions(_WORKED_AT_FIRST):
         # CUDA reports the same loss as "no device".
@@ -48,6 +50,20 @@ def cgroup_access_lost(facts: Facts) -> Iterator[Finding]:
             if config.cgroup_driver == "systemd":
                 text = f"{config.engine} lets systemd manage its cgroups."
                 yield suspected(text, config, likelihood=Likelihood.POSSIBLE, about=message.subject)
+
+
+def _is_the_hosts(facts: Facts, failure: Message, failures: list[Message]) -> bool:
+    """A prompt alone may be a container's. Beside a failure inside one, it is the host's."""
+    if failure.in_container is not None:
+        return not failure.in_container
+    inside = [each for each in facts.on_host_of(failure, failures) if each.in_container]
+    was_typed = any(
+        evidence == failure.evidence and _BARE_NVIDIA_SMI.match(command)
+        for command, evidence in facts.commands
+    )
+    # If that command listed GPUs, this failure is only the container's, quoted again.
+    listed = (each for each in facts.all(GpuList) if each.evidence == failure.evidence)
+    return bool(inside) and was_typed and all(each.in_container for each in listed)
 
 
 def _had_gpu(facts: Facts, failure: Message) -> Fact | None:
