@@ -151,3 +151,20 @@ def test_a_nodes_state_is_read_from_a_fragment_without_its_gres():
     fragment = "   State=IDLE+DRAIN ThreadsPerCore=1\n   Reason=Low RealMemory [slurm@2025-03-02]\n"
     [node] = facts_in(fragment, SlurmNode)
     assert (node.state, node.reason, node.gpus) == ("idle+drain", "Low RealMemory", None)
+
+
+@pytest.mark.parametrize(
+    ("command", "row", "expected"),
+    [
+        ("sinfo -N -h", "gpu07      1  train* drain", ("gpu07", "drain", None)),
+        ("sinfo | grep gpu", "train*   up   infinite   2   idle gpu[01-02]", ("gpu[01-02]", "idle", None)),
+        ("sinfo | grep h100", "h100   up   infinite   1   down node7", ("node7", "down", None)),
+        ("sinfo -lN | grep a100", "node7   1   a100   idle", ("node7", "idle", None)),
+        ("sinfo -h -O Partition,NodeList,StateCompact", "a100   node7   idle", ("node7", "idle", None)),
+        ("sinfo -N -h -o '%P %N %t %G'", "a100 node7 mix gpu:a100:4", ("node7", "mix", 4)),
+        ("sinfo -h -o '%N %G %t'", "gpu07 gpu:h100:8 mix", ("gpu07", "mix", 8)),
+    ],
+)  # fmt: skip
+def test_sinfo_without_its_header(command, row, expected):
+    [node] = facts_in(f"$ {command}\n{row}\n", SlurmNode)
+    assert (node.names, node.state, node.gpus) == expected
