@@ -189,6 +189,11 @@ def test_no_pattern_is_proposed_for_a_line_without_words():
         ('["LICSRV: no seat after 5 tries"]', '"x"', 9, "list of strings"),
         ("examples", 'runbook = "javascript:alert(1)"\nexamples', 9, "http"),
         ("examples", 'check = "a\\nb"\nexamples', 9, "one line"),
+        ("examples", 'look_for = "a seat"\nexamples', 9, "and no check"),
+        ("examples", 'owner = "a\\u0007b"\nexamples', 9, "control character"),
+        ("examples", "owner = '" + "x" * 300 + "'\nexamples", 9, "at most"),
+        ("The licence server is unreachable", " ", 4, "needs a title"),
+        ("after 5 tries", "after 5 tries\\nagain", 9, "must be one line"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(old, new, line, says):

@@ -1,7 +1,6 @@
 """Lines up the ranks' flight recorder dumps, one process group at a time."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from diagnosis.facts.base import Fact
 from diagnosis.facts.jobs import Call, CallState, Dump, GroupTrace, ranks_in
@@ -31,10 +30,6 @@ class Group:
             return "the default group"
         is_described = self.description not in ("", "-", "undefined")
         return f"group {self.name}" + (f" ({self.description})" if is_described else "")
-
-    @cached_property
-    def furthest(self) -> int:
-        return max((sequence for sequence, _ in self.called.values()), default=0)
 
     def collectives(self, rank: int) -> list[Call]:
         return [call for call in self.traces[rank].calls if call.sequence]

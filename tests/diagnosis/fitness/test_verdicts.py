@@ -346,3 +346,24 @@ def test_the_commands_that_take_a_node_out_and_put_it_back():
 def test_real_reports(report, gpus, expected):
     log = (PUBLIC / "kernel-log/boot-ctime-no-xid.log").read_text()
     assert outcome((PUBLIC / report).read_text(), log, diag(gpus=gpus)) == expected
+
+
+def on_the_bus(count):
+    lines = (
+        f"{0x18 + 0x10 * n:02x}:00.0 3D controller: NVIDIA Corporation GH100 [H100 SXM5 80GB] (rev a1)\n"
+        for n in range(count)
+    )
+    return prompt("lspci -d 10de:", "n1") + "".join(lines)
+
+
+EXPECTING = {
+    "lspci": on_the_bus,
+    "the node's label": lambda count: f"$ kubectl describe node n1\nName:               n1\nLabels:             nvidia.com/gpu.count={count}\n",
+    "Slurm": lambda count: f"$ sinfo -N -o '%N %G %t'\nNODELIST GRES STATE\nn1 gpu:h100:{count} idle\n",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("source", EXPECTING)
+def test_fewer_gpus_than_another_source_expects(source):
+    assert outcome(SMI, LOG, PASS, EXPECTING[source](2)) == "fit"
+    assert outcome(SMI, LOG, PASS, EXPECTING[source](4)) == "unfit gpu-count"

@@ -186,3 +186,23 @@ def test_a_zip_of_too_many_files_is_refused_before_any_is_read(monkeypatch):
 
 def test_a_secret_in_a_file_name_is_redacted():
     assert list(opened(XID, name="log?token=abc123xyz")) == ["log?token=[secret-1]"]
+
+
+def test_a_damaged_zip_inside_an_archive_is_skipped_and_the_rest_is_read():
+    packed = tar_of({"cut.zip": zip_of({"a.txt": "one"})[:-30], "b.txt": "two"})
+    assert opened(packed) == {
+        "upload/cut.zip": "It is a cut-off or damaged zip.",
+        "upload/b.txt": b"two\n",
+    }
+
+
+def test_a_zips_folders_and_desktop_clutter_are_passed_over():
+    assert opened(zip_of({"logs/": "", "__MACOSX/logs/._a.txt": "x", "logs/a.txt": "one"})) == {
+        "upload/logs/a.txt": b"one\n"
+    }
+
+
+def test_an_encrypted_member_is_skipped_with_the_reason():
+    packed = bytearray(zip_of({"a.txt": "one"}))
+    packed[packed.index(b"PK\x01\x02") + 8] |= 1  # The flag in the central directory.
+    assert "encrypted" in opened(bytes(packed))["upload/a.txt"]

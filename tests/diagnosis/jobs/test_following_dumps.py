@@ -151,3 +151,17 @@ def test_real_nccl_dumps(job, culprits, words):
     assert words in found.leading.observation
     assert ("GPU error" in found.leading.observation) == job.startswith("gpu_error")
     assert found.incomplete == ()
+
+
+@pytest.mark.parametrize(("size", "culprits"), [(4, [3]), (2, [])])
+def test_in_a_first_step_called_out_of_turn_only_a_minority_is_named(size, culprits):
+    """No earlier step shows which order is the usual one."""
+    groups = {"0": list(range(size)), "1": list(range(size))}
+    programs = {rank: [Op("0"), Op("1")] for rank in range(size)}
+    programs[size - 1].reverse()
+    found = of(dumps_of(groups, programs))
+    assert named(found) == culprits
+    assert (found.leading.cause, found.leading.status) == (
+        "application.collective-mismatch",
+        "supported",
+    )

@@ -165,3 +165,19 @@ def test_the_rank_in_the_job_is_preferred_to_that_in_a_group(prefix):
 )
 def test_short_excerpts(log, expected):
     assert named(log) == expected
+
+
+def test_the_one_rank_that_gave_up_in_another_call_is_named():
+    def gave_up(rank, call):
+        lines = (
+            "Traceback (most recent call last):",
+            f'  File "/opt/torch/distributed/distributed_c10d.py", line 3252, in {call}',
+            "RuntimeError: [gloo/transport/tcp/unbound_buffer.cc:81] Timed out waiting 8000ms for recv operation",
+        )
+        return "".join(f"[rank{rank}]: {line}\n" for line in lines)
+
+    def log(*odd):
+        return "".join(gave_up(r, "broadcast" if r in odd else "all_reduce") for r in range(4))
+
+    assert named(log(2)) == [(2, None)]
+    assert named(log(2, 3)) == named(log()) == []

@@ -49,6 +49,23 @@ def test_a_rank_that_the_launcher_forked_is_not_taken_for_the_launcher():
     assert [each.count for each in found.instruments.job_map.stacks] == [1, 7]
 
 
+def test_of_ranks_that_all_wait_the_one_in_another_call_is_named():
+    def paste(*odd):
+        calls = (
+            f"{'barrier' if n in odd else 'all_reduce'} (torch/distributed/distributed_c10d.py:{4000 if n in odd else 2806})"
+            for n in range(8)
+        )
+        return "root@gpu-01:~# ./stacks.sh\n" + "".join(
+            py_spy(7000 + n, call) for n, call in enumerate(calls)
+        )
+
+    found = diagnose(paste(5), init_lines(16), symptom="Training hangs")
+    assert [each.rank for each in found.culprits] == [13]
+    assert found.leading.cause == "application.collective-mismatch"
+    for no_minority in (paste(), paste(0, 1, 2, 3)):
+        assert named(no_minority, init_lines(16), symptom="Training hangs") == []
+
+
 def traced(group, expected, missing):
     return (
         f"Not all ranks joining collective, sequence number: 12\ninternal record id: 30\n"

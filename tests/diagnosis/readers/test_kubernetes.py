@@ -230,6 +230,36 @@ def test_chosen_fields(arguments, output, expected):
     assert found == {(host, "allocatable"): count for host, count in expected.items()}
 
 
+def test_the_usual_columns_without_their_command():
+    assert gpus("NAME   GPU\na      4\nb      <none>\n") == {
+        ("a", "allocatable"): 4,
+        ("b", "allocatable"): None,
+    }
+
+
+def test_chosen_columns_of_pods():
+    columns = r"N:.metadata.name,S:.status.phase,H:.spec.nodeName,G:.spec.containers[*].resources.limits.nvidia\.com/gpu"
+    rows = "N       S         H        G\ntrain   Running   gpu-1    2,1\nweb     Pending   <none>   <none>\n"
+    text = f"$ kubectl get pods -n ml -o custom-columns='{columns}'\n{rows}"
+    states = [(p.subject.pod, p.status, p.subject.host) for p in facts_in(text, PodState)]
+    assert states == [("train", "Running", "gpu-1"), ("web", "Pending", None)]
+    asked = only(text, PodResources)
+    assert (asked.subject.pod, asked.gpus) == ("train", {"nvidia.com/gpu": 3})
+
+
+@pytest.mark.parametrize(
+    ("path", "cell", "expected"),
+    [
+        ("", "[map[effect:NoSchedule key:nvidia.com/gpu value:present] map[effect:NoExecute key:spot]]", [("nvidia.com/gpu", "NoSchedule"), ("spot", "NoExecute")]),
+        ("[*].key", "nvidia.com/gpu,spot", [("nvidia.com/gpu", None), ("spot", None)]),
+        ("", "<none>", []),
+    ],
+)  # fmt: skip
+def test_taints_in_a_chosen_column(path, cell, expected):
+    text = f"$ kubectl get nodes -o custom-columns=N:.metadata.name,T:.spec.taints{path}\nN   T\na   {cell}\n"
+    assert [(each.key, each.effect) for each in only(text, NodeTaints).taints] == expected
+
+
 def test_a_wide_node_list_without_its_command_as_must_gather_saves_it():
     text = (
         "gpu-1   NotReady,SchedulingDisabled   worker   9d   v1.31.4   10.0.0.5   <none>   "

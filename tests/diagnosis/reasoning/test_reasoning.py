@@ -156,3 +156,8 @@ def test_an_error_that_only_a_cuda_build_prints_rules_out_a_cpu_build():
 def test_the_kernels_command_line_is_no_error():
     log = "[    0.000000] Kernel command line: console=ttyS0 reboot=k panic=1\n"
     assert diagnose(log + log.replace("Kernel c", "C")).unexplained == ()
+
+
+def test_a_row_about_a_slurm_job_refers_to_that_job():
+    waiting = "$ squeue\n JOBID PARTITION  NAME  USER ST  TIME  NODES NODELIST(REASON)\n  4711     train   run  dana PD  0:00      1 (QOSMaxGRESPerUser)\n"
+    assert diagnose(waiting).to_json()["rows"][0]["subject_ref"] == {"kind": "job", "name": "4711"}
