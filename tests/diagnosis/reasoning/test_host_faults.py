@@ -66,3 +66,36 @@ def test_an_xid_that_is_only_named_by_its_clean_up_opens_its_cause():
 )
 def test_the_same_words_about_another_package_or_unit_open_no_driver_cause(line):
     assert not [row for row in diagnose(f"{line}\n").rows if row.layer == "driver"]
+
+
+@pytest.mark.parametrize(
+    ("count", "apart", "status"), [(150, 1, "supported"), (150, 20, "open"), (30, 1, "open")]
+)
+def test_corrected_pcie_errors_are_a_storm_only_when_many_come_fast(count, apart, status):
+    error = "nvidia 0000:3b:00.0: PCIe Bus Error: severity=Corrected, type=Physical Layer, (Receiver ID)"
+    log = "".join(f"[{1000 + n * apart}.000000] {error}\n" for n in range(count))
+    assert statuses(diagnose(log))["device.correctable-error-storm"] == status
+
+
+def test_a_gpu_that_lspci_shows_and_nvidia_smi_leaves_out_is_on_the_bus():
+    bus = "".join(
+        f"{n}8:00.0 3D controller: NVIDIA Corporation GH100 [H100 SXM5 80GB] (rev a1)\n"
+        for n in range(8)
+    )
+    listed = "".join(
+        f"GPU {n}: NVIDIA H100 80GB HBM3 (UUID: GPU-1111111{n}-2222-3333-4444-555555555555)\n"
+        for n in range(7)
+    )
+    smi = f"ops@n1:~$ nvidia-smi -L\n{listed}"
+    assert statuses(diagnose(smi))["device.not-on-bus"] == "open"
+    assert (
+        statuses(diagnose(f"{smi}ops@n1:~$ lspci | grep H100\n{bus}"))["device.not-on-bus"]
+        == "ruled_out"
+    )
+
+
+@pytest.mark.parametrize(("later", "is_supported"), [(3, True), (2, False)])
+def test_only_rows_remapped_during_the_samples_show_a_new_memory_error(later, is_supported):
+    sample = 'DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS{{gpu="0",Hostname="n1"}} {} {}\n'.format
+    found = statuses(diagnose(sample(2, 1767603600000) + sample(later, 1767603660000)))
+    assert (found.get("device.uncorrectable-memory-error") == "supported") == is_supported

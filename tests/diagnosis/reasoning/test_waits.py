@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.diagnosis.support import diagnose
+from tests.diagnosis.support import diagnose, statuses
 
 SCHEDULED = "Normal   Scheduled  2m  default-scheduler  Successfully assigned ml/train to gpu-1\n"
 SHORT = (
@@ -67,3 +67,11 @@ def test_a_time_limit_leads_unless_the_job_hung():
     hung = diagnose(TIME_LIMIT, symptom="Multi-node training hangs until its time limit.")
     assert hung.leading.layer == "application"
     assert "time-limit" in [note.id for note in hung.notes]
+
+
+@pytest.mark.parametrize(("asked", "is_ruled_out"), [("nodes", True), ("node gn01", False)])
+def test_only_a_list_of_every_slurm_node_shows_that_no_gpu_is_in_use(asked, is_ruled_out):
+    queue = "$ squeue\n  JOBID PARTITION  NAME  USER ST  TIME  NODES NODELIST(REASON)\n   4100       gpu train   ana PD  0:00      1 (Resources)\n"
+    node = "NodeName=gn01 Arch=x86_64 CoresPerSocket=32\n   CPUAlloc=64 CPUTot=64\n   Gres=gpu:a100:4\n   GresUsed=gpu:a100:0(IDX:N/A)\n   State=ALLOCATED ThreadsPerCore=1\n   Partitions=gpu\n   CfgTRES=cpu=64,gres/gpu=4\n   AllocTRES=cpu=64\n"
+    found = diagnose(queue, f"$ scontrol -d show {asked}\n{node}")
+    assert (statuses(found).get("allocation.gpus-in-use") == "ruled_out") == is_ruled_out
