@@ -62,6 +62,10 @@ class Frame(NamedTuple):
     file: str
     line: int
 
+    @property
+    def file_name(self) -> str:
+        return self.file.rpartition("/")[2]
+
 
 @record
 class Stack(Fact):

@@ -48,17 +48,17 @@ def _of_the_job(facts: Facts, live: Sequence[Candidate]) -> Iterator[tuple[Blame
         yield from ((blame, row.explained_by or row) for blame in fault.blames)
 
 
+def _device_faults(live: Sequence[Candidate]) -> list[Candidate]:
+    return [e for e in live if e.status == Status.SUPPORTED and e.cause.layer == Layer.DEVICE]
+
+
 def _of_a_faulty_host(facts: Facts, live: Sequence[Candidate]) -> Iterator[tuple[Blame, Candidate]]:
     """Where the job's own output names nobody, a fault that explains its waiting still may."""
     waits = (each for each in live if each.cause.id == "application.stalled-rank")
     root = next((each.explained_by for each in waits if each.explained_by), None)
     if not (root and root.subject.host and root.cause.layer == Layer.DEVICE):
         return
-    faulty = {
-        each.subject.host
-        for each in live
-        if each.status == Status.SUPPORTED and each.cause.layer == Layer.DEVICE
-    }
+    faulty = {each.subject.host for each in _device_faults(live)}
     ranks = [each.subject for each in places(facts).values()]
     on_host = [each for each in ranks if each.host == root.subject.host]
     # The host may have had no part in the job, and of several faults any may have come first.
@@ -73,8 +73,7 @@ def _of_a_faulty_gpu(facts: Facts, live: Sequence[Candidate]) -> Iterator[tuple[
     """An error that proves a device's fault is no echo of another rank's, even without victims."""
     shown = {
         fact.subject.rank: (Blame(Subject(rank=fact.subject.rank), (fact,)), row)
-        for row in live
-        if row.status == Status.SUPPORTED and row.cause.layer == Layer.DEVICE
+        for row in _device_faults(live)
         for fact in row.facts
         if isinstance(fact, Message) and fact.signal.startswith("cuda.")
     }

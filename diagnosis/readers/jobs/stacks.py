@@ -49,7 +49,7 @@ def _by_process(section: Section) -> list[list[tuple[Line, str]]]:
 
 
 def _is_a_fork(frame: Frame) -> bool:
-    return frame.function == "_bootstrap" and frame.file.rpartition("/")[2] == "process.py"
+    return frame.function == "_bootstrap" and frame.file_name == "process.py"
 
 
 def _stack(section: Section, thread: _Thread) -> Stack:

@@ -151,6 +151,7 @@ def _update(run: _Run, line: Line, percent: str, work: str, errors: str, heat: s
 def _facts(section: Section, run: _Run) -> Iterator[GpuBurn]:
     gpus = run.gpus or {position: _Gpu() for position in range(len(run.started))}
     indexes = _indexes(section, run, len(gpus))
+    seconds = _asked_seconds(section) if run.seconds is None else run.seconds
     # Temperatures come from nvidia-smi, in its order, whichever GPUs are under test.
     has_own_temperatures = indexes == list(range(len(run.listed) or len(gpus)))
     for position, gpu in sorted(gpus.items()):
@@ -170,7 +171,7 @@ def _facts(section: Section, run: _Run) -> Iterator[GpuBurn]:
             if has_own_temperatures
             else None,
             percent=run.percent,
-            seconds=_asked_seconds(section) if run.seconds is None else run.seconds,
+            seconds=seconds,
             **without_rank(section, line, **names),
         )
 

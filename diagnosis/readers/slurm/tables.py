@@ -99,9 +99,11 @@ def read_sinfo(section: Section) -> Iterator[Fact]:
 
 
 def _headless_nodes(section: Section) -> Iterator[Fact]:
+    # A partition's name, such as `a100`, can look like a node's, so go by the column's place.
+    place = -1 if _is_partition_first(section) else 0
     for line in section.filled:
         words = line.text.split()
-        names = _node_list(section, words)
+        names = [word for word in words if re.fullmatch(r"[a-z][\w.-]*(?:\d|\[[\d,-]+\])", word)]
         state = next(
             (word for word in words if re.match(r"(?:idle|mix|alloc|dra?i?n|down|inval)", word)), ""
         )
@@ -113,19 +115,16 @@ def _headless_nodes(section: Section) -> Iterator[Fact]:
             )
         )
         if names and (state or gres):
-            yield _node(section, line, names, {"STATE": state, **gres})
+            yield _node(section, line, names[place], {"STATE": state, **gres})
 
 
-def _node_list(section: Section, words: list[str]) -> str | None:
-    """A partition's name, such as `a100`, can look like a node's, so go by the column's place."""
-    alike = [word for word in words if re.fullmatch(r"[a-z][\w.-]*(?:\d|\[[\d,-]+\])", word)]
+def _is_partition_first(section: Section) -> bool:
+    """Whether the command prints the partition before the nodes."""
     if asked := section.ran(r"\bsinfo\b[^|]*? (?:-[a-zA-Z]*[oO]|--[fF]ormat)([^|]*)"):
         partition = re.search(r"%\.?\d*[PR]|(?i:partition)", asked[1])
         nodes = re.search(r"%\.?\d*[Nn]|(?i:node(?:list|host))", asked[1])
-        is_last = partition and nodes and partition.start() < nodes.start()
-    else:
-        is_last = not section.ran(r"\bsinfo\b[^|]* (?:-[a-z]*N|--Node)")
-    return alike[-1 if is_last else 0] if alike else None
+        return bool(partition and nodes and partition.start() < nodes.start())
+    return not section.ran(r"\bsinfo\b[^|]* (?:-[a-z]*N|--Node)")
 
 
 def _exact(cell: str) -> int | None:

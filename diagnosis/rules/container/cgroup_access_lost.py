@@ -26,7 +26,8 @@ def cgroup_access_lost(facts: Facts) -> Iterator[Finding]:
         return
     failures = facts.said("nvml.unknown")
     # If the host's nvidia-smi fails too, the container is not at fault.
-    if any(_is_the_hosts(facts, each, failures) for each in failures):
+    inside = [each for each in failures if each.in_container]
+    if any(_is_the_hosts(facts, each, inside) for each in failures):
         return
     if not failures and facts.reporter_mentions(_WORKED_AT_FIRST):
         # CUDA reports the same loss as "no device".
@@ -52,18 +53,19 @@ def cgroup_access_lost(facts: Facts) -> Iterator[Finding]:
                 yield suspected(text, config, likelihood=Likelihood.POSSIBLE, about=message.subject)
 
 
-def _is_the_hosts(facts: Facts, failure: Message, failures: list[Message]) -> bool:
+def _is_the_hosts(facts: Facts, failure: Message, inside: list[Message]) -> bool:
     """A prompt alone may be a container's. Beside a failure inside one, it is the host's."""
     if failure.in_container is not None:
         return not failure.in_container
-    inside = [each for each in facts.on_host_of(failure, failures) if each.in_container]
+    if not facts.on_host_of(failure, inside):
+        return False
     was_typed = any(
         evidence == failure.evidence and _BARE_NVIDIA_SMI.match(command)
         for command, evidence in facts.commands
     )
     # If that command listed GPUs, this failure is only the container's, quoted again.
     listed = (each for each in facts.all(GpuList) if each.evidence == failure.evidence)
-    return bool(inside) and was_typed and all(each.in_container for each in listed)
+    return was_typed and all(each.in_container for each in listed)
 
 
 def _had_gpu(facts: Facts, failure: Message) -> Fact | None:

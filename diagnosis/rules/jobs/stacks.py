@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from diagnosis.facts.base import Fact
-from diagnosis.facts.jobs import Frame, Stack
+from diagnosis.facts.jobs import Stack
 from diagnosis.facts.subject import Subject
 from diagnosis.rules.fact_index import Facts, once_per_incident
 from diagnosis.rules.findings import join_names, pluralize
@@ -55,12 +55,8 @@ def folded(stacks: Collection[Stack]) -> list[list[Stack]]:
     """Commonest first. Tools and hosts give one file different paths, so only its name counts."""
     groups = defaultdict(list)
     for stack in stacks:
-        groups[tuple((_file_name(frame), frame.line) for frame in stack.frames)].append(stack)
+        groups[tuple((frame.file_name, frame.line) for frame in stack.frames)].append(stack)
     return sorted(groups.values(), key=len, reverse=True)
-
-
-def _file_name(frame: Frame) -> str:
-    return frame.file.rpartition("/")[2]
 
 
 def where(stack: Stack) -> str:
