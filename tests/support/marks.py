@@ -15,5 +15,5 @@ def sampled(place, one_in):
 
 
 def some_of(inputs, one_in):
-    """As `sampled`, for a test that loops over its inputs."""
+    """The inputs that `sampled` leaves unmarked, for a test that needs no other marks."""
     return list(inputs)[:: 1 if IS_CI else one_in]

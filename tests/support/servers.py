@@ -22,6 +22,7 @@ import psycopg
 import pytest
 
 from tests.support.forking import Forked, run_forked
+from tests.support.marks import IS_CI
 from tests.support.once import made_once
 
 SIXLAYER = str(Path(sys.executable).with_name("sixlayer"))
@@ -42,7 +43,7 @@ def program(name, package, install="apt-get install"):
     folders += map(str, Path("/usr/lib/postgresql").glob("*/bin"))
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    give_up = pytest.fail if IS_CI else pytest.skip
     return give_up(f"{name} is missing. Install it with: {install} {package}")
 
 

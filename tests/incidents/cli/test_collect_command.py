@@ -15,6 +15,7 @@ from tests.diagnosis.support import diagnose
 from tests.support.cluster import tool
 from tests.support.cluster_scene import NODES, PLANTED
 from tests.support.forking import run_forked
+from tests.support.marks import IS_CI
 from tests.support.servers import free_port, program
 from tests.support.sshd import BOOT, XID, printing
 
@@ -198,7 +199,7 @@ def test_the_kubectl_script_uses_the_service_account_of_its_pod(cluster, tmp_pat
         # Where kubectl goes if it does not use the account, instead of localhost:8080.
         KUBERNETES_MASTER=f"http://127.0.0.1:{free_port()}",
     )
-    if not result.stdout and os.environ.get("CI") != "true":
+    if not result.stdout and not IS_CI:
         pytest.skip("This account may not mount a filesystem in a namespace of its own.")
     rows = diagnose(result.stdout).rows
     assert ("allocation.no-gpu-request", "supported") in [(row.cause, row.status) for row in rows]

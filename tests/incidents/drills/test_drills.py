@@ -19,7 +19,7 @@ from incidents.teams.actions.default_owners import set_defaults
 from tests.support.api_client import ATTESTED
 from tests.support.drills import solved, started, submitted
 from tests.support.incidents import everything_stored, rule, work
-from tests.support.marks import sampled
+from tests.support.marks import some_of
 from tests.support.samples import FALLEN_GPU
 
 FALLEN = "device.fallen-off-bus"
@@ -62,9 +62,7 @@ def test_a_program_plays_a_drill(api_of, alice):
     assert call(api, f"/attempts/{id}/submission", **answer).status_code == 422
 
 
-@pytest.mark.parametrize(
-    "id", [pytest.param(id, marks=sampled(n, 4)) for n, id in enumerate(shipped())]
-)
+@pytest.mark.parametrize("id", some_of(shipped(), 4))
 def test_the_workbench_reaches_each_answer(team, alice, client, id):
     incident = solved(team, alice, id)
     supported = incident.rows.filter(engine_status="supported", explained_by=None)

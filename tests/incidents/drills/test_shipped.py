@@ -16,7 +16,7 @@ from incidents.drills.folders import shipped, shipped_files
 from incidents.drills.playing import Player, best_next_check, roots_of
 from incidents.drills.scenario import NOT_CAPTURED
 from incidents.drills.topics import TOPICS
-from tests.support.marks import sampled
+from tests.support.marks import some_of
 
 each_drill = pytest.mark.parametrize("drill", shipped().values(), ids=list(shipped()))
 
@@ -50,10 +50,7 @@ def test_every_check_answers_and_none_shows_another_cause(drill):
     player.check_playable()
 
 
-@pytest.mark.parametrize(
-    "drill",
-    [pytest.param(d, id=d.id, marks=sampled(n, 4)) for n, d in enumerate(shipped().values())],
-)
+@pytest.mark.parametrize("drill", some_of(shipped().values(), 4), ids=lambda drill: drill.id)
 def test_no_smaller_set_of_checks_is_enough(drill):
     player = Player(drill)
     shortest = player.shortest_path

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.marks import IS_CI
 from tests.support.servers import (
     SHORT_LEASE,
     SIXLAYER,
@@ -95,7 +96,7 @@ def small_disk(folder):
     command = [unshare, "--map-root-user", "--mount", "sh", "-c", script, folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            give_up = pytest.fail if IS_CI else pytest.skip
             give_up("This account may not mount a filesystem in a namespace of its own.")
         prefix = [nsenter, f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
         yield prefix, Path(f"/proc/{holder.pid}/root{folder}")
